@@ -5,7 +5,7 @@ set -euo pipefail
 export DEBIAN_FRONTEND=noninteractive
 
 slurm=(slurm-client slurm-wlm-basic-plugins)
-packages=(dbus munge nfs-common nftables python3-boto3 sudo)
+packages=(dbus munge nfs-common nftables openssh-server python3-boto3 sudo)
 for role in "$@"; do
   case $role in
     controller)

@@ -1,0 +1,1 @@
+"""Judges each call of an instance or a function by the policies of its role."""
