@@ -8,7 +8,7 @@ import click
 from .. import __version__
 from ..errors import SlurmtideError
 from ..localcloud.errors import CloudError
-from . import cluster, files, local
+from . import cluster, files, local, running
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -24,8 +24,16 @@ for command in (
     files.init,
     files.validate,
     cluster.synth,
+    cluster.doctor,
+    cluster.diff,
     cluster.deploy,
+    cluster.roll,
     cluster.destroy,
+    running.ssh,
+    running.tunnel,
+    running.status,
+    running.why,
+    running.fleet,
     local.demo,
     local.local,
 ):

@@ -1,9 +1,12 @@
 """Arguments and output that several commands share."""
 
 import json
+import os
+import signal
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NoReturn
 
 import click
 
@@ -34,6 +37,13 @@ def ask(question: str) -> None:
         ) from None
     if not agreed:
         raise click.Abort
+
+
+def become(argv: list[str], environment: dict[str, str]) -> NoReturn:
+    # Python ignores these, and the command would inherit that.
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored, signal.SIG_DFL)
+    os.execvpe(argv[0], argv, environment)
 
 
 def print_json(value: object) -> None:

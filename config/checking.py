@@ -11,7 +11,7 @@ from typing import Any
 from schema import Literal, Optional, Schema, SchemaError
 
 from .document import Entry, Items, Node, Scalar, Section
-from .keys import CLUSTER
+from .keys import CLUSTER, Repeatable, Shorthand
 from .launch_data import LaunchData
 from .problems import KeyPath, Report, nearest, quoted
 
@@ -36,6 +36,7 @@ def key_name(key: Any) -> str | None:
 
 def all_keys(spec: Any = CLUSTER, path: KeyPath = ()) -> Iterator[KeyPath]:
     """The path of each fixed key, with NAME for the parts that the user chooses."""
+    spec = spec[0] if isinstance(spec, list) else spec
     for key, rule in spec.items() if isinstance(spec, dict) else ():
         name = key_name(key)
         if name:
@@ -50,7 +51,7 @@ def _value(node: Node, rule: Any, path: KeyPath, report: Report) -> Any:
     if isinstance(rule, dict):
         return _section(node, rule, path, report)
     if isinstance(rule, list):
-        return _list(node, rule[0], path, report)
+        return _list(node, rule, path, report)
     if not isinstance(node, Scalar):
         report.add(path, "takes a single value. Remove the brackets or the lines below it.")
     elif not node.text and not node.quoted:
@@ -63,7 +64,10 @@ def _value(node: Node, rule: Any, path: KeyPath, report: Report) -> Any:
     return _INVALID
 
 
-def _list(node: Node, rule: Any, path: KeyPath, report: Report) -> Any:
+def _list(node: Node, spec: list[Any], path: KeyPath, report: Report) -> Any:
+    (rule,) = spec
+    if isinstance(node, Section) and isinstance(rule, Shorthand):
+        node = Items(node.place, (node,))
     if isinstance(node, Section):
         report.add(path, "takes a list. Write it as [first, second].")
         return _INVALID
@@ -72,7 +76,7 @@ def _list(node: Node, rule: Any, path: KeyPath, report: Report) -> Any:
     result = []
     seen: set[str] = set()
     for item in node.items:
-        if isinstance(item, Scalar) and item.text in seen:
+        if isinstance(item, Scalar) and item.text in seen and not isinstance(spec, Repeatable):
             report.add(path, f"{quoted(item.text)} is listed twice. Remove one.", item.place)
         elif (value := _value(item, rule, path, report)) is not _INVALID:
             result.append(value)
@@ -81,6 +85,8 @@ def _list(node: Node, rule: Any, path: KeyPath, report: Report) -> Any:
 
 
 def _section(node: Node, spec: dict[Any, Any], path: KeyPath, report: Report) -> Any:
+    if isinstance(node, Scalar) and isinstance(spec, Shorthand):
+        node = Section(node.place, {str(key_name(next(iter(spec)))): Entry(node.place, node)})
     if isinstance(node, Scalar) and node.is_nothing:
         node = Section(node.place, {})
     if not isinstance(node, Section):

@@ -22,6 +22,43 @@ def _optional(name: str, meaning: str, default: Any = _UNSET) -> Optional:
     return Optional(key) if default is _UNSET else Optional(key, default=default)
 
 
+class Shorthand(dict[Any, Any]):
+    """A section that may be written as the value of its first key alone."""
+
+
+class Repeatable(list[Any]):
+    """A list that may hold one value twice."""
+
+
+SCRIPT = Shorthand(
+    {
+        _required("path", "A file beside this one, or an s3:// address"): values.script_path,
+        _optional("args", "Its arguments", ()): Repeatable([values.argument]),
+        _optional("timeout", "How long it may take", Duration.parse("5m")): (
+            values.duration("1s", "1h")
+        ),
+    }
+)
+
+BUCKET_PATH = Shorthand(
+    {
+        _required("path", "A bucket, or a folder or object in one"): values.bucket_path,
+        _optional("write", "Whether it may be changed too", False): values.boolean,
+    }
+)
+
+# For every role that a host can have.
+HOST = {
+    _optional("scripts", "Programs that root runs at each boot"): {
+        _optional("on_start", "Before the storage is mounted", ()): [SCRIPT],
+        _optional("on_ready", "Before Slurm starts", ()): [SCRIPT],
+    },
+    _optional("aws_access", "What jobs and scripts may do in AWS"): {
+        _optional("s3", "Where in S3 they may read", ()): [BUCKET_PATH],
+        _optional("policies", "Managed IAM policies", ()): [values.policy_arn],
+    },
+}
+
 # A pool inherits these from its queue, so their defaults apply only after that.
 POOL_DEFAULTS = {
     "min": 0,
@@ -68,6 +105,7 @@ QUEUE = {
     _optional("spot_signal", "The signal for jobs on a Spot notice", None): values.or_none(
         values.one_of("signal", ["HUP", "INT", "QUIT", "TERM", "URG", "USR1", "USR2", "XCPU"])
     ),
+    **HOST,
     _required("pools", "Sets of interchangeable nodes"): {values.label("pool name"): POOL},
     **POOL,
 }
@@ -99,6 +137,15 @@ NETWORK = {
 CONTROLLERS = {
     _optional("instance_type", "The controller's type", "m6i.large"): values.instance_type,
     _optional("disk_gib", "Size of the controller's root disk", 40): values.whole(8, 16_384),
+    **HOST,
+}
+
+ACCESS = {
+    _optional("ssh_key", "An EC2 key pair for the admin account", None): values.key_pair,
+    _optional("ssh_from", "Address ranges that may reach SSH", ()): [values.address_range],
+    _optional("connect_endpoint", "What `slurmtide ssh` tunnels through", "create"): (
+        values.connect_endpoint
+    ),
 }
 
 GROUP = {_required("gid", "The group's number"): values.account_id}
@@ -125,6 +172,7 @@ CLUSTER = {
     _required("region", "The AWS region"): values.region,
     _optional("tags", "Tags for every resource"): {values.tag_key: values.tag_value},
     _optional("network", "The VPC that slurmtide makes"): NETWORK,
+    _optional("access", "How admins reach the hosts"): ACCESS,
     _optional("controllers", "The host that runs slurmctld and the manager"): CONTROLLERS,
     _optional("groups", "Unix groups, on every host"): {values.account_name: GROUP},
     _optional("users", "Unix users, on every host"): {values.account_name: USER},

@@ -14,10 +14,13 @@ from .resolving import resolve
 OVERRIDES_VARIABLE = "SLURMTIDE_SET"
 
 
-def load_config(path: str | os.PathLike[str], overrides: Iterable[str] = ()) -> Config:
+def load_config(
+    path: str | os.PathLike[str], overrides: Iterable[str] = (), *, scripts: bool = True
+) -> Config:
     """Read a cluster file, or raise a ConfigError that lists all that is wrong with it.
 
     An override is `dotted.key=value`. Those in $SLURMTIDE_SET, one on each line, apply first.
+    Without `scripts`, local scripts are not read, and the result cannot be deployed.
     """
     report = Report()
     root = parse(read_text(Path(path)), os.fspath(path), report)
@@ -25,4 +28,4 @@ def load_config(path: str | os.PathLike[str], overrides: Iterable[str] = ()) -> 
         root = apply_override(root, override, f"${OVERRIDES_VARIABLE}", report)
     for override in overrides:
         root = apply_override(root, override, "--set", report)
-    return resolve(check(root, report), report)
+    return resolve(check(root, report), Path(path).parent if scripts else None, report)

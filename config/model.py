@@ -1,6 +1,7 @@
 """The resolved config: frozen, typed, and with every default filled in.
 
-Fields carry the names of the file's keys, except those marked as derived.
+Fields carry the names of the file's keys, except those marked as derived. A controller reads the
+settings of the release before its own, so a field that a later release adds needs a default.
 """
 
 import hashlib
@@ -28,9 +29,50 @@ class Network:
 
 
 @dataclass(frozen=True, slots=True)
+class Access:
+    ssh_key: str | None
+    ssh_from: tuple[str, ...]
+    connect_endpoint: str
+
+
+@dataclass(frozen=True, slots=True)
+class Script:
+    path: str
+    args: tuple[str, ...]
+    timeout: Duration
+    digest: str | None = field(metadata=_DERIVED)  # Of a local file's content.
+
+
+@dataclass(frozen=True, slots=True)
+class Scripts:
+    on_start: tuple[Script, ...]
+    on_ready: tuple[Script, ...]
+
+    def __iter__(self) -> Iterator[Script]:
+        return iter(self.on_start + self.on_ready)
+
+
+@dataclass(frozen=True, slots=True)
+class BucketPath:
+    path: str
+    write: bool
+
+
+@dataclass(frozen=True, slots=True)
+class AwsAccess:
+    s3: tuple[BucketPath, ...]
+    policies: tuple[str, ...]
+
+    def __bool__(self) -> bool:
+        return bool(self.s3 or self.policies)
+
+
+@dataclass(frozen=True, slots=True)
 class Controllers:
     instance_type: str
     disk_gib: int
+    scripts: Scripts
+    aws_access: AwsAccess
     architecture: str = field(metadata=_DERIVED)
 
 
@@ -135,6 +177,8 @@ class Queue:
     on_idle: str
     max_stopped: Duration
     spot_signal: str | None
+    scripts: Scripts
+    aws_access: AwsAccess
     pools: Mapping[str, Pool]
 
 
@@ -160,6 +204,7 @@ class Config:
     region: str
     tags: Mapping[str, str]
     network: Network
+    access: Access
     controllers: Controllers
     groups: Mapping[str, Group]
     users: Mapping[str, User]
@@ -171,3 +216,7 @@ class Config:
     def pools(self) -> Iterator[Pool]:
         for queue in self.queues.values():
             yield from queue.pools.values()
+
+    def scripts(self) -> Iterator[Script]:
+        for owner in (self.controllers, *self.queues.values()):
+            yield from owner.scripts

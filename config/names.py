@@ -7,6 +7,9 @@ POOL_TAG = "slurmtide:pool"
 LAUNCH_TAG = "slurmtide:launch"
 TEMPLATE_TAG = "slurmtide:template"
 
+ADMIN_USER = "admin"
+
+SSH_PORT = 22
 SLURMCTLD_PORT = 6817
 SLURMD_PORT = 6818
 SRUN_PORTS = (60001, 63000)
@@ -18,3 +21,19 @@ def data_stack_name(cluster: str) -> str:
 
 def controller_name(slot: int) -> str:
     return f"controller-{slot}"
+
+
+def split_s3_address(address: str) -> tuple[str, str]:
+    """The bucket, and the key or prefix, which may be empty."""
+    bucket, _, key = address.removeprefix("s3://").partition("/")
+    return bucket, key
+
+
+def parameter_name(cluster: str, *path: str) -> str:
+    """Of the SSM parameters in which the data stack tells what it has made."""
+    return "/".join(["/slurmtide", cluster, *path])
+
+
+def stock_image_parameter(architecture: str) -> str:
+    debian = {"x86_64": "amd64", "arm64": "arm64"}[architecture]
+    return f"/aws/service/debian/release/13/latest/{debian}"

@@ -6,6 +6,7 @@ from typing import Any
 
 from . import catalogue
 from .checking import key_name
+from .hosts import HostKeys
 from .keys import POOL, POOL_DEFAULTS
 from .model import Market, NodeShape, Pool, PoolId, Queue
 from .problems import KeyPath, Report
@@ -16,13 +17,14 @@ _POOL_KEYS = frozenset(key_name(key) for key in POOL)
 
 
 def resolve_queues(
-    data: dict[str, Any], zones: tuple[str, ...], report: Report
+    data: dict[str, Any], zones: tuple[str, ...], hosts: HostKeys, report: Report
 ) -> Mapping[str, Queue]:
     if not data and not report.is_spoiled(("queues",)):
         report.add(("queues",), "is empty. Add a queue with at least one pool.")
     default = _default_queue(data, report)
     queues = {
-        name: _queue(name, keys, name == default, zones, report) for name, keys in data.items()
+        name: _queue(name, hosts.resolve(keys, ("queues", name)), name == default, zones, report)
+        for name, keys in data.items()
     }
     _check_node_names([pool for queue in queues.values() for pool in queue.pools.values()], report)
     return MappingProxyType(queues)

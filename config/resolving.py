@@ -1,19 +1,22 @@
 """Checked keys into the model: the defaults and rules that span several keys."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 from . import catalogue
-from .model import Config, Controllers, FileSystem, Group, Health, Network, Slurm, User
+from .hosts import HostKeys
+from .model import Access, Config, Controllers, FileSystem, Group, Health, Network, Slurm, User
 from .problems import KeyPath, Report, suggestion
 from .queues import resolve_queues
 
 _MOST_TAGS = 40  # AWS allows 50 on a resource, and slurmtide adds its own.
+_MOST_SSH_RANGES = 40  # Of a group's 60 rules.
 _MOST_FILE_SYSTEMS = 20  # Each takes up to 16 of a stack's 500 resources, and 8 of 200 parameters.
 
 
-def resolve(data: dict[str, Any], report: Report) -> Config:
+def resolve(data: dict[str, Any], folder: Path | None, report: Report) -> Config:
     """Raises ConfigError with all that this and the earlier steps have found."""
     if not data:
         report.raise_problems()
@@ -22,22 +25,28 @@ def resolve(data: dict[str, Any], report: Report) -> Config:
     _check_accounts(data["users"], data["groups"], report)
     if len(data["tags"]) > _MOST_TAGS:
         report.add(("tags",), f"AWS leaves room for {_MOST_TAGS} tags. Remove some.")
+    if len(data["access"]["ssh_from"]) > _MOST_SSH_RANGES:
+        message = f"a security group has room for {_MOST_SSH_RANGES} ranges. Merge some."
+        report.add(("access", "ssh_from"), message)
     for section in ("settings", "cgroup"):
         keys = [(("slurm", section, key), key.lower()) for key in data["slurm"][section]]
         _check_distinct(keys, "Slurm ignores case, so this repeats {}. Keep one.", report)
 
     network = _network(data["network"], name, region, report)
+    hosts = HostKeys(folder, report)
+    controllers = hosts.resolve(data["controllers"], ("controllers",))
     config = Config(
         version=data["version"],
         name=name,
         region=region,
         tags=data["tags"],
         network=network,
-        controllers=Controllers(architecture=controller_type.architecture, **data["controllers"]),
+        access=Access(**data["access"]),
+        controllers=Controllers(architecture=controller_type.architecture, **controllers),
         groups=MappingProxyType({key: Group(**keys) for key, keys in data["groups"].items()}),
         users=MappingProxyType({key: User(**keys) for key, keys in data["users"].items()}),
         storage=_storage(data["storage"], report),
-        queues=resolve_queues(data.get("queues", {}), network.zones, report),
+        queues=resolve_queues(data.get("queues", {}), network.zones, hosts, report),
         health=Health(**data["health"]),
         slurm=Slurm(**data["slurm"]),
     )

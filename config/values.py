@@ -161,14 +161,26 @@ def zone(text: str) -> str:
     return _matching(text, r"[a-z-]{4,30}[0-9]{1,2}[a-g]", "zone", how)
 
 
-@rule
-def vpc_range(text: str) -> str:
+def _range(text: str) -> ipaddress.IPv4Network:
     try:
         network = ipaddress.IPv4Network(text, strict=False)
     except ValueError:
         raise ValueError(
             f"{quoted(text)} is not an IPv4 range. Write it as 10.20.0.0/16."
         ) from None
+    return network
+
+
+@rule
+def address_range(text: str) -> str:
+    if str(network := _range(text)) != text:
+        raise ValueError(f"{text} is not the start of a range, with its size. Write {network}.")
+    return text
+
+
+@rule
+def vpc_range(text: str) -> str:
+    network = _range(text)
     if not 16 <= network.prefixlen <= 22:
         raise ValueError(f"{text} is too large or too small. Use a size from /16 to /22.")
     if str(network) != text:
@@ -213,6 +225,57 @@ def price(text: str) -> str:
 @rule
 def launch_value(text: str) -> str:
     return _matching(text, r"[\w .:/=+@-]{1,2048}", "value", f"Use {_TAG_CHARACTERS}")
+
+
+@rule
+def key_pair(text: str) -> str:
+    if text.startswith(("ssh-", "ecdsa-")) and " " in text:
+        raise ValueError(
+            "this is a public key. Import it with `aws ec2 import-key-pair`, and write its name."
+        )
+    return _matching(text, r"(?a)[\w .:=+@-]{1,255}", "key pair", "Write its name in EC2.")
+
+
+@rule
+def connect_endpoint(text: str) -> str:
+    how = "Write create, none, or an id such as eice-0123456789abcdef0."
+    return _matching(text, r"create|none|eice-[0-9a-f]{8,17}", "choice", how)
+
+
+def _s3_address(text: str, rest: str, example: str) -> str:
+    # In a policy, * ? and ${ would be patterns.
+    how = f"Write it as {example}, with no * or ? and no punctuation but ! ' ( ) + , - . / : = @ _."
+    key = r"/[\w !'()+,./:=@-]"
+    pattern = r"(?a)s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]" + rest.replace("KEY", key)
+    return _matching(text, pattern, "S3 address", how)
+
+
+@rule
+def bucket_path(text: str) -> str:
+    return _s3_address(text, "(KEY{0,500})?", "s3://bucket/folder").rstrip("/")
+
+
+@rule
+def script_path(text: str) -> str:
+    if text.lower().startswith("s3:"):
+        return _s3_address(text, "KEY{1,500}(?<!/)", "s3://bucket/script.sh")
+    if "://" in text or not text or not text.isprintable():
+        raise ValueError(f"{quoted(text)} will not do. Name a local file, or an s3:// address.")
+    return text
+
+
+@rule
+def argument(text: str) -> str:
+    return _matching(
+        text, r"[^\0\ud800-\udfff]{0,4000}", "argument", "Use text of up to 4000 characters."
+    )
+
+
+@rule
+def policy_arn(text: str) -> str:
+    how = "Write its ARN, as in arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess."
+    pattern = r"(?a)arn:aws[a-z-]{0,10}:iam::(aws|[0-9]{12}):policy/[\w+=,.@/-]{1,600}"
+    return _matching(text, pattern, "policy", how)
 
 
 @rule

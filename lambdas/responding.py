@@ -22,6 +22,7 @@ class StepError(Exception):
 @dataclass(frozen=True, slots=True)
 class Request:
     id: str
+    stack_id: str
     deleting: bool
     properties: dict[str, Any]
     deadline: float
@@ -45,7 +46,11 @@ def custom_resource(
         seconds = context.get_remaining_time_in_millis() / 1000 - _SECONDS_TO_ANSWER
         deleting = event["RequestType"] == "Delete"
         request = Request(
-            event["RequestId"], deleting, event["ResourceProperties"], time.monotonic() + seconds
+            event["RequestId"],
+            event["StackId"],
+            deleting,
+            event["ResourceProperties"],
+            time.monotonic() + seconds,
         )
         try:
             outcome = {"Status": "SUCCESS", "Data": step(request) or {}}

@@ -1,7 +1,9 @@
 """Writes the settings document under its hash, and marks it as desired."""
 
 import hashlib
+import io
 import json
+import zipfile
 from typing import Any
 
 from .responding import Request, client, custom_resource
@@ -25,6 +27,11 @@ def _publish(properties: dict[str, Any], revision: str) -> dict[str, str]:
     # User data never changes, so it needs one name that never does.
     for key in (runtime_key, "runtime/current.zip"):
         s3.put_object(Bucket=bucket, Key=key, Body=runtime)
+    if "Scripts" in properties:
+        bundle = io.BytesIO(s3.get_object(**properties["Scripts"])["Body"].read())
+        with zipfile.ZipFile(bundle) as scripts:
+            for digest in scripts.namelist():
+                s3.put_object(Bucket=bucket, Key=f"scripts/{digest}", Body=scripts.read(digest))
 
     document = {
         "format": FORMAT,
@@ -52,7 +59,7 @@ def _publish(properties: dict[str, Any], revision: str) -> dict[str, str]:
 def _remove(properties: dict[str, Any]) -> None:
     """Leave the bucket empty: CloudFormation cannot delete one that holds anything."""
     s3, bucket = client("s3"), properties["Bucket"]
-    for prefix in ("settings/", "runtime/"):
+    for prefix in ("settings/", "runtime/", "scripts/"):
         for page in s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
             for each in page.get("Contents", []):
                 s3.delete_object(Bucket=bucket, Key=each["Key"])

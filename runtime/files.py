@@ -27,6 +27,12 @@ def write(path: Path, text: str, *, mode: int = 0o644, owner: str | None = None)
     return True
 
 
+def own_lines(path: Path) -> list[str]:
+    return [
+        each.removesuffix(_MARK) for each in path.read_text().splitlines() if each.endswith(_MARK)
+    ]
+
+
 def set_own_lines(path: Path, lines: Iterable[str]) -> None:
     """Replace our lines in a file that others write too."""
     theirs = [line for line in path.read_text().splitlines() if not line.endswith(_MARK)]

@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
-LIB = Path("/opt/slurmtide/lib")
+RELEASES = Path("/opt/slurmtide/releases")
+CURRENT = Path("/opt/slurmtide/lib")  # A link to the release in force.
+LIB = Path(__file__).resolve().parents[2]  # The release that this code is of.
+RESOURCES = Path(__file__).resolve().parents[1] / "resources"
 BIN = Path("/opt/slurmtide/bin")
 HOST = Path("/etc/slurmtide/host.json")
 SETTINGS = Path("/etc/slurmtide/settings.json")
@@ -13,3 +16,6 @@ RUN = Path("/run/slurmtide")
 MANAGER_SOCKET = RUN / "manager.sock"
 STATUS = RUN / "status.json"
 CONSOLES = Path("/var/log/slurmtide/consoles")
+SCRIPT_LOG = Path("/var/log/slurmtide/scripts.log")
+STEPPING_DOWN = RUN / "stepping-down"
+JOB_ROLE = RUN / "job-role"

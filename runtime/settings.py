@@ -38,9 +38,20 @@ class Resources:
 
 
 @dataclass(frozen=True, slots=True)
+class Retired:
+    """Nodes that earlier settings defined, and that stay as those had them until they are empty."""
+
+    key: str
+    config: Config
+    nodes: str
+
+
+@dataclass(frozen=True, slots=True)
 class Settings:
     config: Config
     resources: Resources
+    key: str = ""
+    retired: tuple[Retired, ...] = ()
 
 
 def parse_settings(document: Mapping[str, Any]) -> Settings:

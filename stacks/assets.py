@@ -1,4 +1,4 @@
-"""Files that the CDK uploads: the runtime, the lambdas' code and the resolved config."""
+"""Files that the CDK uploads: the runtime, the lambdas' code, the config and its scripts."""
 
 import json
 import shutil
@@ -10,6 +10,7 @@ from aws_cdk import aws_s3_assets as s3_assets
 from constructs import Construct
 
 from ..config.export import export_config
+from ..config.hosts import read_script
 from ..config.model import Config
 
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -44,3 +45,13 @@ def config_asset(scope: Construct, config: Config) -> s3_assets.Asset:
         path = Path(staging, "config.json")
         path.write_text(json.dumps(export_config(config, derived=True)))
         return s3_assets.Asset(scope, "Config", path=str(path))
+
+
+def scripts_asset(scope: Construct, config: Config) -> s3_assets.Asset | None:
+    """The local scripts, each under its digest."""
+    if not (files := {each.digest: Path(each.path) for each in config.scripts() if each.digest}):
+        return None
+    with tempfile.TemporaryDirectory() as staging:
+        for digest, file in files.items():
+            Path(staging, digest).write_bytes(read_script(file))
+        return s3_assets.Asset(scope, "Scripts", path=staging)

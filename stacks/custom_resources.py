@@ -8,7 +8,7 @@ from aws_cdk import aws_logs as logs
 from constructs import Construct
 
 from ..config.model import Config
-from .assets import config_asset, lambdas_asset, runtime_asset
+from .assets import config_asset, lambdas_asset, runtime_asset, scripts_asset
 from .findings import accept, accept_lint
 from .handover import Handover
 from .logical_ids import pinned
@@ -37,6 +37,8 @@ class CustomResources(Construct):
     def settings(self, resources: Mapping[str, object]) -> cdk.CustomResource:
         """Writes the settings document, and marks it as desired."""
         assets = {"Config": config_asset(self, self._config), "Runtime": runtime_asset(self)}
+        if scripts := scripts_asset(self, self._config):
+            assets["Scripts"] = scripts
         may = self._role("Settings")
         may.use_table("PutItem", "Query", "DeleteItem", kinds=["settings"])
         may.use_bucket("PutObject", "DeleteObject")
@@ -60,6 +62,7 @@ class CustomResources(Construct):
         """Waits until the controllers have applied the settings, or fails with their reason."""
         may = self._role("Readiness")
         may.use_table("GetItem", kinds=["settings"])
+        may.allow(["cloudformation:DescribeStacks"], [cdk.Stack.of(self).stack_id])
         may.describe("DescribeInstances")
         may.act_on_instances("controller", "GetConsoleOutput")
         properties = {"Settings": settings.get_att_string("Key"), "Controllers": controllers}

@@ -9,7 +9,7 @@ from .file_systems import ElasticFileSystem
 from .handover import Handover
 from .logical_ids import id_part
 from .network import Network
-from .security_groups import file_system_group
+from .security_groups import data_group
 from .stores import Stores
 
 
@@ -23,10 +23,12 @@ class DataStack(cdk.Stack):
         )
         network = Network(self, config)
         stores = Stores(self)
-        storage_group = file_system_group(
-            self, "StorageSecurityGroup", network.vpc_id, "Shared storage"
-        )
-        state_group = file_system_group(self, "StateSecurityGroup", network.vpc_id, "Slurm state")
+        storage_group = data_group(self, "StorageSecurityGroup", network.vpc_id, "Shared storage")
+        state_group = data_group(self, "StateSecurityGroup", network.vpc_id, "Slurm state")
+        # The group is there with or without the endpoint, as the other stack's rules name it.
+        endpoint_group = data_group(self, "EndpointSecurityGroup", network.vpc_id, "SSH tunnels")
+        if config.access.connect_endpoint == "create":
+            network.add_connect_endpoint(endpoint_group)
 
         def file_system(logical_id: str, name: str, group: str) -> dict[str, str]:
             return ElasticFileSystem(
@@ -40,6 +42,7 @@ class DataStack(cdk.Stack):
             cluster_key=stores.cluster_key.secret_arn,
             storage_group_id=storage_group,
             state_group_id=state_group,
+            endpoint_group_id=endpoint_group,
             subnet_ids=network.subnet_ids,
             state_addresses=file_system("SlurmState", f"{config.name} Slurm state", state_group),
             storage_addresses={

@@ -11,9 +11,18 @@ from aws_cdk import aws_ssm as ssm
 from constructs import Construct
 
 from ..config.model import Config
+from ..config.names import parameter_name
 from .logical_ids import id_part, pinned
 
-_SINGLE = ("vpc_id", "table", "bucket", "cluster_key", "storage_group_id", "state_group_id")
+_SINGLE = (
+    "vpc_id",
+    "table",
+    "bucket",
+    "cluster_key",
+    "storage_group_id",
+    "state_group_id",
+    "endpoint_group_id",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +33,7 @@ class Handover:
     cluster_key: str
     storage_group_id: str
     state_group_id: str
+    endpoint_group_id: str
     subnet_ids: Mapping[str, str]
     state_addresses: Mapping[str, str]
     storage_addresses: Mapping[str, Mapping[str, str]]
@@ -53,7 +63,7 @@ def _each_value(
 
     def one(value: Callable[[Handover], str], *path: str) -> str:
         logical_id = "Data" + "Z".join(id_part(part) for part in path)
-        return visit(logical_id, "/".join(["/slurmtide", config.name, *path]), value)
+        return visit(logical_id, parameter_name(config.name, *path), value)
 
     def by_zone(values: Callable[[Handover], Mapping[str, str]], *path: str) -> dict[str, str]:
         return {

@@ -10,14 +10,13 @@ from aws_cdk import aws_ec2 as ec2
 from constructs import Construct
 
 from ..config.model import Config, Market, Pool
-from ..config.names import CLUSTER_TAG, ROLE_TAG
+from ..config.names import CLUSTER_TAG, ROLE_TAG, stock_image_parameter
 from ..resources.rendering import render
 from .handover import Handover
 from .logical_ids import id_part, pinned
 
 _ROOT_DEVICE = "/dev/xvda"
 _Template = ec2.CfnLaunchTemplate
-_DEBIAN_ARCHITECTURES = {"x86_64": "amd64", "arm64": "arm64"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +110,7 @@ class LaunchTemplates(Construct):
             ],
             image_id=self._image(host.architecture),
             instance_type=instance_type,
+            key_name=config.access.ssh_key,
             iam_instance_profile=_Template.IamInstanceProfileProperty(arn=host.profile_arn),
             metadata_options=_Template.MetadataOptionsProperty(
                 http_tokens="required", http_put_response_hop_limit=1
@@ -132,13 +132,14 @@ class LaunchTemplates(Construct):
         return pinned(template)
 
     def _image(self, architecture: str) -> str:
-        debian = _DEBIAN_ARCHITECTURES[architecture]
+        name = stock_image_parameter(architecture)
+        debian = name.rpartition("/")[2]
         if debian not in self._images:
             parameter = cdk.CfnParameter(
                 self,
                 f"Debian{id_part(debian)}",
                 type="AWS::SSM::Parameter::Value<AWS::EC2::Image::Id>",
-                default=f"/aws/service/debian/release/13/latest/{debian}",
+                default=name,
             )
             self._images[debian] = pinned(parameter).value_as_string
         return self._images[debian]

@@ -55,6 +55,16 @@ class Network(Construct):
             )
             pinned(endpoint)
 
+    def add_connect_endpoint(self, security_group_id: str) -> None:
+        endpoint = ec2.CfnInstanceConnectEndpoint(
+            self,
+            "ConnectEndpoint",
+            subnet_id=self.subnet_ids[self._config.network.home_zone],
+            security_group_ids=[security_group_id],
+            preserve_client_ip=False,
+        )
+        pinned(endpoint)
+
     def _subnet(
         self, zone: str, routes: str, *, public: bool
     ) -> ec2.CfnSubnetRouteTableAssociation:

@@ -6,9 +6,14 @@ import aws_cdk as cdk
 from aws_cdk import aws_iam as iam
 from constructs import Construct
 
+from ..config.model import Script
 from ..config.names import CLUSTER_TAG, ROLE_TAG
 from .findings import accept_wildcards
 from .handover import Handover
+
+
+def s3_arn(scope: Construct, address: str) -> str:
+    return f"arn:{cdk.Stack.of(scope).partition}:s3:::{address.removeprefix('s3://')}"
 
 
 class Permissions:
@@ -54,9 +59,15 @@ class Permissions:
     def use_bucket(self, *actions: str) -> None:
         self.allow(
             (f"s3:{action}" for action in actions),
-            [f"{self._bucket_arn}/settings/*", f"{self._bucket_arn}/runtime/*"],
+            [f"{self._bucket_arn}/{folder}/*" for folder in ("settings", "runtime", "scripts")],
             wildcard_because="These objects of the cluster's own bucket are named by their hashes.",
         )
+
+    def read_scripts(self, scripts: Iterable[Script]) -> None:
+        """Those in the user's own buckets."""
+        addresses = sorted({each.path for each in scripts if each.path.startswith("s3://")})
+        if addresses:
+            self.allow(["s3:GetObject"], (s3_arn(self.role, each) for each in addresses))
 
     def list_bucket(self) -> None:
         self.allow(["s3:ListBucket"], [self._bucket_arn])
@@ -129,7 +140,7 @@ class Permissions:
 
     @property
     def _bucket_arn(self) -> str:
-        return f"arn:{self._stack.partition}:s3:::{self._data.bucket}"
+        return s3_arn(self.role, self._data.bucket)
 
     def _ec2(self, kind: str, name: str = "*", account: str | None = None) -> str:
         return self._stack.format_arn(

@@ -1,20 +1,21 @@
 """Cluster placement groups. One cannot span zones, so a pool has one in each of its own."""
 
+from collections.abc import Iterable
+
 from aws_cdk import aws_ec2 as ec2
 from constructs import Construct
 
-from ..config.model import Config, Pool
+from ..config.model import Pool
 from .logical_ids import id_part, pinned
 
 
 class PlacementGroups(Construct):
-    def __init__(self, scope: Construct, config: Config) -> None:
+    def __init__(self, scope: Construct, pools: Iterable[Pool]) -> None:
         super().__init__(scope, "PlacementGroups")
-        self.names = {
-            str(pool.id): {zone: self._group(pool, zone) for zone in sorted(pool.zones)}
-            for pool in config.pools()
-            if pool.placement_group
-        }
+        self.names: dict[str, dict[str, str]] = {}
+        for pool in filter(lambda pool: pool.placement_group, pools):
+            groups = self.names.setdefault(str(pool.id), {})
+            groups |= {zone: self._group(pool, zone) for zone in sorted({*pool.zones} - {*groups})}
 
     def _group(self, pool: Pool, zone: str) -> str:
         logical_id = f"Placement{zone[-1].upper()}{id_part(pool.dynamic_prefix)}"

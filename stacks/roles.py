@@ -21,7 +21,7 @@ class InstanceRole(Construct):
 
 def compute_role(scope: Construct, cluster: str, data: Handover) -> InstanceRole:
     role = InstanceRole(scope, "Compute", cluster, data)
-    role.may.use_table("GetItem", kinds=["binding", "settings"])
+    role.may.use_table("GetItem", kinds=["binding", "settings", "ssh-key"])
     role.may.use_table("PutItem", kinds=["boot-failure"])
     return role
 

@@ -5,6 +5,9 @@
 export PATH=/usr/bin:/bin
 mark="# slurmtide job"
 
+# A user whom a deploy has just added cannot wait for the node's timer.
+getent passwd "$SLURM_JOB_UID" >/dev/null || timeout 20 systemctl start slurmtide-refresh
+
 {
   flock --wait 10 9
   listed=$(sed -n "s/.* $mark //p" /etc/hosts | sort -u)

@@ -1,38 +1,97 @@
-"""Puts one settings document in force, or leaves the old one so."""
+"""Puts one settings document in force, or leaves the old one so.
+
+The agent of any release runs this from the release that the document names, so the command line is
+fixed: the document's key in; out, exit code 0, 75 for a new try, or another with the reason.
+"""
 
 import json
+import os
 import re
 import shutil
+import sys
 import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ...config.names import controller_name
 from .. import files, paths
+from ..aws.clients import AWS_ERRORS
 from ..commands import CommandError, run
 from ..node.accounts import make_homes
-from ..node.preparing import prepare_host
-from ..settings import parse_settings
+from ..node.host import Host
+from ..node.preparing import Part, prepare_host
+from ..node.ssh import public_host_key
+from ..settings import Settings, parse_settings
 from .layout import controller_files
+from .retiring import retired_nodes, spent_nodes
 
 _SLURM = {"SLURM_CONF": str(paths.SLURM_CONF)}
 
 
-def apply_settings(document: dict[str, Any], name: str, cluster_key: str) -> None:
+def main(key: str) -> int:
+    try:
+        _apply(Host.this(), key)
+    except AWS_ERRORS as error:
+        print(error)
+        return os.EX_TEMPFAIL
+    except CommandError as error:
+        print(error)
+        return 1
+    return 0
+
+
+def _apply(host: Host, key: str) -> None:
+    fetch = cache(host.fetch_settings)
+
+    def with_retired(key: str, retired: Mapping[str, str]) -> dict[str, Any]:
+        earlier = [
+            {"key": old, "config": fetch(old)["config"], "nodes": nodes}
+            for old, nodes in sorted(retired.items())
+        ]
+        return fetch(key) | {"retired": earlier}
+
+    retired = {}
+    if applied := host.table.get("settings", "applied"):
+        before = parse_settings(with_retired(applied["key"], applied["retired"]))
+        retired = retired_nodes(before, parse_settings(fetch(key)), spent_nodes())
+    document = with_retired(key, retired)
     settings = parse_settings(document)
     new = controller_files(settings) | {paths.SETTINGS: json.dumps(document)}
     _check_syntax(new[paths.SLURM_CONF])
+    _prepare(host, document, settings)
+    _activate_or_restore(new)
+    host.table.put("settings", "applied", {"key": key, "retired": retired})
 
+
+def _prepare(host: Host, document: dict[str, Any], settings: Settings) -> None:
+    name = controller_name(host.slot)
     zone = next(each.zone for each in settings.resources.controllers if each.name == name)
-    state_mount = {paths.SLURM_STATE: settings.resources.state_addresses[zone]}
-    prepare_host(document, name, zone, cluster_key, state_mount)
-    make_homes(document["config"])
-    state = paths.SLURM_STATE / "state"
-    state.mkdir(mode=0o700, exist_ok=True)
-    shutil.chown(state, "slurm", "slurm")
 
+    def after_mounts() -> None:
+        make_homes(document["config"])
+        state = paths.SLURM_STATE / "state"
+        state.mkdir(mode=0o700, exist_ok=True)
+        shutil.chown(state, "slurm", "slurm")
+
+    part = Part(
+        role="controller",
+        name=name,
+        zone=zone,
+        scripts=document["config"]["controllers"]["scripts"],
+        access_role=document["resources"]["access_roles"].get("controller"),
+        mounts={paths.SLURM_STATE: settings.resources.state_addresses[zone]},
+        after_mounts=after_mounts,
+    )
+    cluster_key = host.fetch_cluster_key(document)
+    host.table.put("settings", "host-key", {"key": public_host_key(cluster_key)})
+    prepare_host(host, document, cluster_key, part)
+
+
+def _activate_or_restore(new: Mapping[Path, str]) -> None:
     old = {path: path.read_text() for path in new if path.exists()}
     try:
         _activate(new)
@@ -90,3 +149,7 @@ def _with_log(unit: str, argv: list[str]) -> None:
         telling = [line for line in log if re.search("error|fatal", line, re.IGNORECASE)] or log
         words = "\n".join(list(dict.fromkeys(telling))[-8:])
         raise CommandError(f"{unit} did not start: {words or error}") from None
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

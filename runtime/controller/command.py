@@ -1,4 +1,4 @@
-"""`slurmtide` on a controller: status and why for any user, and fleet for root."""
+"""`slurmtide` on a controller: status and why for any user, and the rest for root."""
 
 import argparse
 import json
@@ -15,6 +15,7 @@ from ..commands import CommandError
 from ..manager.layout import Layout
 from ..settings import parse_settings
 from ..slurm.client import Slurm
+from .stepping_down import jobs_tied_to_this_host, step_down
 from .telling import Status, is_alive, tell_job, tell_node, tell_status
 
 _FLEET_DONE = {
@@ -44,6 +45,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     fleet.add_argument("verb", choices=["stop", "start", "pause", "reset"])
     fleet.add_argument("--now", action="store_true", help="with stop: do not wait for running jobs")
+    roll = commands.add_parser("roll", help="replace a queue's instances, one at a time")
+    roll.add_argument("queue")
+    commands.add_parser(
+        "step-down", help="give way to a new controller; prints the jobs that stand in the way"
+    )
     return parser
 
 
@@ -85,9 +91,38 @@ def _why(subject: str, now: float) -> dict[str, Any]:
 def _fleet(verb: str, now: bool) -> str:
     if now and verb != "stop":
         raise BadInputError("--now goes with stop alone.")
-    if os.geteuid() != 0:
-        raise SlurmtideError("Only root may steer the fleet. Run this with sudo.")
     command = "stop-now" if now else verb
+    _order(command)
+    return _FLEET_DONE[command]
+
+
+def _roll(queue: str) -> str:
+    status = _status()
+    if all(each["queue"] != queue for each in status["pools"]):
+        raise BadInputError(f"The cluster has no queue {queue}. `sinfo` lists them.")
+    if status["fleet"] != "running":
+        raise SlurmtideError(
+            f"The fleet is {status['fleet']}, so no node would be replaced. Run `slurmtide fleet "
+            "start` first."
+        )
+    _order(f"roll:{queue}")
+    return f"The nodes of {queue} are replaced one at a time, each when its jobs have ended."
+
+
+def _step_down() -> str:
+    _require_root()
+    if not (jobs := jobs_tied_to_this_host()):
+        step_down()
+    return " ".join(jobs)
+
+
+def _require_root() -> None:
+    if os.geteuid() != 0:
+        raise SlurmtideError("Only root may steer the cluster. Run this with sudo.")
+
+
+def _order(command: str) -> None:
+    _require_root()
     try:
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(90)
@@ -98,7 +133,6 @@ def _fleet(verb: str, now: bool) -> str:
         raise SlurmtideError(f"The manager does not answer ({error}). {_SEE_THE_UNIT}") from None
     if outcome != "done":
         raise SlurmtideError(outcome or f"The manager ended before it answered. {_SEE_THE_UNIT}")
-    return _FLEET_DONE[command]
 
 
 def main() -> int:
@@ -106,6 +140,10 @@ def main() -> int:
     try:
         if arguments.command == "fleet":
             print(_fleet(arguments.verb, arguments.now))
+        elif arguments.command == "roll":
+            print(_roll(arguments.queue))
+        elif arguments.command == "step-down":
+            print(_step_down())
         elif arguments.command == "why":
             found = _why(arguments.subject, now)
             print(json.dumps(found, indent=2) if arguments.json else "\n".join(found["sentences"]))

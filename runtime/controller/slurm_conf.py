@@ -1,13 +1,16 @@
 """What goes into slurm.conf and cgroup.conf."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ...config import names
-from ...config.model import Config, NodeShape, Pool, Queue
+from ...config.model import Config, NodeShape
 from ...resources.rendering import render
 from .. import paths
+from ..manager.layout import Layout
 from ..settings import Settings
+from ..slurm.nodelists import fold
 
 _SLURM_DEFAULTS = {
     "SlurmctldParameters": "enable_configless,power_save_interval=0",
@@ -45,19 +48,21 @@ class _Partition:
 
 
 def slurm_conf(settings: Settings) -> str:
-    config = settings.config
+    config, layout = settings.config, Layout(settings)
     # Slurm's idle timer knows no spare nodes, so the manager keeps the time for pools with them.
-    kept_up = [_static(pool) for pool in config.pools() if pool.min]
-    kept_up += [_dynamic(pool) for pool in config.pools() if pool.spare]
+    kept_up = [layout.static[pool.id] for pool in config.pools()]
+    kept_up += [layout.dynamic[pool.id] for pool in config.pools() if pool.spare]
+    # The nodes run the user's TaskProlog from inside ours.
+    theirs = {k: value for k, value in config.slurm.settings.items() if k.lower() != "taskprolog"}
     return render(
         "controller/slurm.conf.j2",
         config=config,
         resources=settings.resources,
         names=names,
         paths=paths,
-        kept_up=kept_up,
-        tunable=_overlaid(_SLURM_DEFAULTS, config.slurm.settings),
-        partitions=[_partition(name, queue, config) for name, queue in config.queues.items()],
+        kept_up=[fold(names) for names in kept_up if names],
+        tunable=_overlaid(_SLURM_DEFAULTS, theirs),
+        partitions=[_partition(name, layout) for name in layout.queues],
     )
 
 
@@ -77,28 +82,29 @@ def _overlaid(ours: Mapping[str, str], theirs: Mapping[str, str]) -> dict[str, s
     return dict(lines.values())
 
 
-def _static(pool: Pool) -> str:
-    return f"{pool.static_prefix}-[1-{pool.min}]"
-
-
-def _dynamic(pool: Pool) -> str:
-    return f"{pool.dynamic_prefix}-[1-{pool.max - pool.min}]"
-
-
-def _partition(name: str, queue: Queue, config: Config) -> _Partition:
+def _partition(name: str, layout: Layout) -> _Partition:
+    config, queue, is_removed = layout.config, layout.queues[name], name in layout.removed_queues
     # Slurm fills the lightest nodes first: those that are up anyway, then the smallest.
     pools = sorted(queue.pools.values(), key=lambda pool: (pool.shape.gpus, pool.shape.cpus))
     nodes = []
-    for rank, pool in enumerate(pools, 1):
-        if pool.min:
-            nodes.append(_Nodes(_static(pool), pool.shape, rank))
-        if pool.max > pool.min:
-            nodes.append(_Nodes(_dynamic(pool), pool.shape, len(pools) + rank))
+    for rank, pool in enumerate([] if is_removed else pools, 1):
+        if static := layout.static[pool.id]:
+            nodes.append(_Nodes(fold(static), pool.shape, rank))
+        if dynamic := layout.dynamic[pool.id]:
+            nodes.append(_Nodes(fold(dynamic), pool.shape, len(pools) + rank))
+    retired = defaultdict(list)
+    for node in layout.retired:
+        if (pool := layout.pool_of[node]).id.queue == name:
+            retired[pool.shape].append(node)
+    nodes += [_Nodes(fold(names), shape, 2 * len(pools) + 1) for shape, names in retired.items()]
+
     options: dict[str, object] = {
-        "Default": "YES" if queue.default else "NO",
+        "Default": "YES" if queue.default and not is_removed else "NO",
         "SuspendTime": "INFINITE" if queue.idle_timeout.is_never else int(queue.idle_timeout),
         "ResumeTimeout": int(queue.boot_timeout),
     }
+    if is_removed:
+        options["State"] = "DRAIN"
     # With no default, a job that names no memory takes all of its node's.
     if not any(key.lower().startswith("defmemper") for key in config.slurm.settings):
         options["DefMemPerCPU"] = min(pool.shape.memory_mib // pool.shape.cpus for pool in pools)

@@ -2,12 +2,12 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ...config.model import Pool
 from .. import paths
-from ..slurm.nodelists import fold
+from ..slurm.nodelists import expand, fold
 from ..slurm.state import Job
 
 Status = dict[str, Any]
@@ -87,7 +87,18 @@ def tell_status(status: Status, now: float) -> Iterator[str]:
         yield from ["", *notes]
 
 
+def _removed(status: Status, queues: Iterable[str]) -> Iterator[str]:
+    for name in sorted(set(queues).intersection(status["retired"]["queues"])):
+        yield (
+            f"The queue {name} has been removed, and stays until its jobs are gone. Those that "
+            "wait will not start: move each with `scontrol update jobid=JOB partition=QUEUE`."
+        )
+
+
 def _notes(status: Status, now: float) -> Iterator[str]:
+    yield from _removed(status, status["retired"]["queues"])
+    for each in status["rolls"]:
+        yield f"{each['queue']} is being rolled: {each['left']} to go, now {each['node']}."
     for each in status["holds"]:
         yield (
             f"On hold for {_span(each['until'] - now)}: {each['scope']} ({each['code']}). "
@@ -137,6 +148,8 @@ def _node_sentence(status: Status, name: str, now: float) -> str:
             )
         case "draining":
             return f"{name} takes no new job, and is replaced once it is empty: {node['reason']}"
+        case "disabled" if name in expand(status["retired"]["nodes"]):
+            return f"{name} is out of use: {node['reason']}."
         case "disabled":
             return f"{name} is out of use: {node['reason']}. It returns by itself."
     return f"{name} is {node['condition']}, on {on}."
@@ -173,6 +186,7 @@ def tell_job(status: Status, job: Job, now: float) -> Iterator[str]:
         known = None if limits and job.reason == "Resources" else _SLURM_REASONS.get(job.reason)
         yield f"Job {job.handle} is waiting. " + (known or f"Slurm's reason: {job.reason}.")
         yield from limits
+        yield from _removed(status, job.partitions)
     else:
         where = f" on {fold(job.nodes)}" if job.nodes else ""
         yield f"Job {job.handle} is {job.state.lower()}{where}."

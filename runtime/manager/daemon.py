@@ -21,7 +21,7 @@ from ..slurm.client import Slurm
 from .effects import Services
 from .executor import EXPECTED_ERRORS
 from .listener import Listener, answer
-from .loop import FLEET_COMMANDS, Manager
+from .loop import FLEET_COMMANDS, ROLL, Manager
 from .status import status_document
 
 _MOST_CONSOLES = 200
@@ -86,9 +86,8 @@ def _obey(manager: Manager, listener: Listener) -> list[tuple[socket.socket, str
     outcomes = []
     while not listener.commands.empty():
         command, connection = listener.commands.get()
-        outcome = (
-            "done" if command in (*FLEET_COMMANDS, "reset") else f"There is no command {command}."
-        )
+        is_known = command in (*FLEET_COMMANDS, "reset") or command.startswith(ROLL)
+        outcome = "done" if is_known else f"There is no command {command}."
         try:
             if outcome == "done":
                 manager.obey(command)

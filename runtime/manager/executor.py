@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 EXPECTED_ERRORS = (*AWS_ERRORS, CommandError, StandingByError, UnfinishedWriteError)
 _LONGEST_BACKOFF = 8
+# A failure that has not come again for this long is of something that is no longer tried.
+_TROUBLE_SECONDS = 60
 
 
 def backoff(failures_before: int, chance: random.Random) -> float:
@@ -37,12 +39,17 @@ class Troubles:
     """What keeps failing. It is logged when it begins and ends, not each time."""
 
     def __init__(self) -> None:
-        self.current: dict[str, Trouble] = {}
+        self._all: dict[str, Trouble] = {}
+
+    def current(self, now: float) -> dict[str, Trouble]:
+        return {
+            what: each for what, each in self._all.items() if now - each.last < _TROUBLE_SECONDS
+        }
 
     def failed(self, what: str, error: Exception, now: float) -> int:
         """Returns the number of failures before this one."""
-        old = self.current.get(what)
-        if old is None or now - old.last > 60:
+        old = self._all.get(what)
+        if old is None or now - old.last > _TROUBLE_SECONDS:
             old = Trouble("", now, now, 0)
             log.warning(
                 "%s failed: %s",
@@ -50,16 +57,16 @@ class Troubles:
                 error,
                 exc_info=None if isinstance(error, EXPECTED_ERRORS) else error,
             )
-        self.current = {
-            **self.current,
+        self._all = {
+            **self._all,
             what: Trouble(str(error) or repr(error), old.since, now, old.count + 1),
         }
         return old.count
 
     def worked(self, what: str) -> None:
-        if what in self.current:
+        if what in self._all:
             log.info("%s works again", what)
-            self.current = {key: each for key, each in self.current.items() if key != what}
+            self._all = {key: each for key, each in self._all.items() if key != what}
 
 
 class Executor:

@@ -1,23 +1,43 @@
 """The nodes and offerings that the settings define, worked out once."""
 
-from ...config.model import PoolId, Queue
-from ..aws.instances import Offering
+from ...config.model import Market, Pool, PoolId, Queue
+from ...config.node_setup import setup_digest
+from ..aws.instances import Instance, Offering
 from ..settings import Settings
+from ..slurm.nodelists import expand
+from .records import Binding
 
 
 class Layout:
     def __init__(self, settings: Settings) -> None:
         self.config = settings.config
         self.resources = settings.resources
+        self.key = settings.key
         self.pools = {pool.id: pool for pool in self.config.pools()}
+        self.queues = dict(self.config.queues)
+        self.pool_of: dict[str, Pool] = {}
+        # A retired node is in `pool_of`, with its pool as that was, and in no pool's own list.
+        self.retired: dict[str, str] = {}
+        for earlier in settings.retired:
+            by_prefix = {
+                prefix: pool
+                for pool in earlier.config.pools()
+                for prefix in (pool.static_prefix, pool.dynamic_prefix)
+            }
+            for name in expand(earlier.nodes):
+                self.pool_of[name] = pool = by_prefix[name.rpartition("-")[0]]
+                self.retired[name] = earlier.key
+                self.queues.setdefault(pool.id.queue, earlier.config.queues[pool.id.queue])
+        self.removed_queues = self.queues.keys() - self.config.queues.keys()
         self.static = {
-            pool.id: _names(pool.static_prefix, pool.min) for pool in self.pools.values()
+            pool.id: self._names(pool.static_prefix, pool.min) for pool in self.pools.values()
         }
         self.dynamic = {
-            pool.id: _names(pool.dynamic_prefix, pool.max - pool.min)
+            pool.id: self._names(pool.dynamic_prefix, pool.max - pool.min)
             for pool in self.pools.values()
         }
-        self.pool_of = {name: pool for pool in self.pools.values() for name in self.nodes(pool.id)}
+        self.pool_of |= {name: pool for pool in self.pools.values() for name in self.nodes(pool.id)}
+        self.setups = {pool.id: setup_digest(self.config, pool) for pool in self.pools.values()}
         # In the user's order: market first, then zone, then type.
         self.offerings = {
             pool.id: [
@@ -40,7 +60,7 @@ class Layout:
         return self.static[pool] + self.dynamic[pool]
 
     def queue(self, pool: PoolId) -> Queue:
-        return self.config.queues[pool.queue]
+        return self.queues[pool.queue]
 
     def template(self, pool: PoolId, offering: Offering) -> tuple[str, str]:
         template = self._templates[pool][offering.market]
@@ -57,6 +77,30 @@ class Layout:
             )
         )
 
+    def suits(self, binding: Binding) -> bool:
+        """Whether the config still asks for such an instance. A newer image alone leaves it so."""
+        pool, offering = self.pools.get(binding.pool), binding.offering
+        # An on-demand launch may land in an open reservation, so only Spot can be told apart.
+        is_spot = offering.market is Market.SPOT
+        return (
+            pool is not None
+            and binding.setup == self.setups[pool.id]
+            and offering.instance_type in pool.instance_types
+            and offering.zone in pool.zones
+            and any((market is Market.SPOT) == is_spot for market in pool.markets)
+        )
 
-def _names(prefix: str, count: int) -> list[str]:
-    return [f"{prefix}-{number}" for number in range(1, count + 1)]
+    def new_binding(self, instance: Instance, node: str, now: float) -> Binding:
+        return Binding(
+            instance.id,
+            node,
+            instance.pool,
+            instance.offering,
+            now,
+            settings=self.retired.get(node, self.key),
+            setup=self.setups.get(instance.pool, ""),
+        )
+
+    def _names(self, prefix: str, count: int) -> list[str]:
+        names = (f"{prefix}-{number}" for number in range(1, count + 1))
+        return [name for name in names if name not in self.retired]

@@ -11,11 +11,12 @@ from .inventory import Inventory
 from .layout import Layout
 from .ledger import RENEW_SECONDS, Ledger
 from .planner import plan
-from .records import Fleet, Mode, Use
+from .records import Fleet, Mode, Roll, Use
 from .view import View
 
 log = logging.getLogger(__name__)
 
+ROLL = "roll:"
 FLEET_COMMANDS = {
     "start": Fleet(Mode.RUNNING),
     "pause": Fleet(Mode.PAUSED),
@@ -63,6 +64,10 @@ class Manager:
             records = self._ledger.records
             limits = [*records.hold.values(), *records.ceiling.values(), *records.breaker.values()]
             self._ledger.change([(each, False) for each in limits])
+        elif command.startswith(ROLL):
+            queue = command.removeprefix(ROLL)
+            if queue not in self._ledger.records.roll:
+                self._ledger.change([(Roll(queue, self._services.clock()), True)])
         else:
             self._ledger.change([(FLEET_COMMANDS[command], True)])
         log.info("fleet %s", command)
@@ -70,7 +75,11 @@ class Manager:
 
     def seconds_to_next_pass(self) -> float:
         view = self.view
-        if view is None or self.troubles.current or not self._ledger.is_written:
+        if (
+            view is None
+            or self.troubles.current(self._services.clock())
+            or not self._ledger.is_written
+        ):
             return 1
         unsettled = any(
             each.state is Use.ENDING or each.interrupted_at

@@ -13,6 +13,8 @@ from .rules import (
     intents,
     jobs,
     placement,
+    retirement,
+    rolling,
     spot,
     warmth,
 )
@@ -34,7 +36,9 @@ RULES: tuple[Rule, ...] = (
     health.fail_nodes_without_instance,
     placement.place,
     # Tell Slurm what it can use.
+    rolling.roll_queues,
     health.drain_doubtful_nodes,
+    retirement.disable_retired_nodes,
     availability.offer_only_what_can_launch,
     warmth.keep_nodes_warm,
     spot.requeue_before_the_end,

@@ -48,6 +48,8 @@ class Binding:
     cause: Reason | None = None
     rebalance: bool = False
     interrupted_at: float | None = None
+    settings: str = ""  # The key of those that the instance boots with.
+    setup: str = ""  # The digest of what it takes from them for good.
 
     def retired(
         self, now: float, cause: Reason | None = None, state: Use = Use.ENDING
@@ -157,8 +159,18 @@ class Fleet:
         return "fleet"
 
 
-Record = Intent | Binding | Hold | Ceiling | Breaker | Fleet
-RECORD_TYPES = (Intent, Binding, Hold, Ceiling, Breaker, Fleet)
+@dataclass(frozen=True, slots=True)
+class Roll:
+    """The instances that a queue had at `since` are replaced, one at a time. `node` is next."""
+
+    KIND: ClassVar = "roll"
+    id: str
+    since: float
+    node: str = ""
+
+
+Record = Intent | Binding | Hold | Ceiling | Breaker | Fleet | Roll
+RECORD_TYPES = (Intent, Binding, Hold, Ceiling, Breaker, Fleet, Roll)
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,6 +183,7 @@ class Records:
     ceiling: Mapping[str, Ceiling] = field(default_factory=dict)
     breaker: Mapping[str, Breaker] = field(default_factory=dict)
     fleet: Mapping[str, Fleet] = field(default_factory=dict)
+    roll: Mapping[str, Roll] = field(default_factory=dict)
 
     def changed(self, changes: Iterable[tuple[Record, bool]]) -> "Records":
         """Each change is a record, and whether to keep it or to forget it."""

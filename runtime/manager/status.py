@@ -5,19 +5,20 @@ from collections import Counter
 from typing import Any
 
 from ...config.model import Pool
+from ..slurm.nodelists import fold
 from ..slurm.state import Node
 from .loop import Manager
 from .records import Binding, Use
 from .rules.limits import limit_of
+from .rules.retirement import spent_nodes
+from .rules.rolling import left_to_roll
 from .view import View
 
 FORMAT = 1
-# A failure that has not come again for this long is of something that is no longer tried.
-_TROUBLE_SECONDS = 60
 
 
 def status_document(manager: Manager, now: float) -> dict[str, Any]:
-    view, troubles = manager.view, manager.troubles.current
+    view, troubles = manager.view, manager.troubles.current(now)
     document: dict[str, Any] = {
         "format": FORMAT,
         "cluster": manager.layout.config.name,
@@ -28,7 +29,6 @@ def status_document(manager: Manager, now: float) -> dict[str, Any]:
             "troubles": [
                 {"what": what, "message": each.message, "since": each.since}
                 for what, each in troubles.items()
-                if now - each.last < _TROUBLE_SECONDS
             ],
         },
         "fleet": view.fleet.mode.value if view else "unknown",
@@ -37,6 +37,12 @@ def status_document(manager: Manager, now: float) -> dict[str, Any]:
         "breakers": [],
         "nodes": {},
         "kept": [],
+        "retired": {
+            "nodes": fold(manager.layout.retired),
+            "spent": fold(spent_nodes(view)) if view else "",
+            "queues": sorted(manager.layout.removed_queues),
+        },
+        "rolls": [],
     }
     if view:
         document["pools"] = [_pool(view, pool) for pool in view.layout.pools.values()]
@@ -73,6 +79,10 @@ def status_document(manager: Manager, now: float) -> dict[str, Any]:
             }
             for each in view.records.binding.values()
             if each.state in (Use.KEPT, Use.STOPPED)
+        ]
+        document["rolls"] = [
+            {"queue": each.id, "node": each.node, "left": len(left_to_roll(view, each))}
+            for each in view.records.roll.values()
         ]
     return document
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...config.model import Pool, PoolId
+from ...config.model import Pool, PoolId, Queue
 from ..aws.instances import Instance, Offering
 from ..slurm.state import Job, Node, SlurmState
 from .inventory import Facts
@@ -76,6 +76,9 @@ class View:
         names = self.layout.nodes(pool.id) if pool else self.layout.pool_of
         return filter(None, map(self.slurm.nodes.get, names))
 
+    def queue_of(self, node: Node) -> Queue:
+        return self.layout.queue(self.layout.pool_of[node.name].id)
+
     def instance(self, binding: Binding) -> Instance | None:
         return self.facts.instances.get(binding.id)
 
@@ -96,6 +99,7 @@ class View:
         return (
             wanted
             and not withdrawn
+            and node.name not in self.layout.retired
             and node.name not in self.bindings
             and not self.is_overdue(node)
         )
@@ -105,7 +109,7 @@ class View:
         jobs = self.jobs_on.get(node.name)
         if not jobs or not node.is_booting or self.is_paused:
             return False
-        timeout = self.layout.queue(self.layout.pool_of[node.name].id).boot_timeout
+        timeout = self.queue_of(node).boot_timeout
         waited = self.now - min(job.start_time for job in jobs)
         # An instance that came now might not boot in time. A requeue starts the clock again.
         if (

@@ -5,6 +5,7 @@ import os
 import pwd
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from ..commands import CommandError, run
 _DECLARED = Path("/etc/sysusers.d/slurmtide.conf")
 
 
-def add_accounts(config: dict[str, Any]) -> None:
+def set_accounts(config: dict[str, Any]) -> None:
     users = config["users"]
     gids = {name: group["gid"] for name, group in config["groups"].items()}
     gids |= {name: user["uid"] for name, user in users.items()}
@@ -22,6 +23,7 @@ def add_accounts(config: dict[str, Any]) -> None:
     for name, user in users.items():
         lines.append(f"u {name} {user['uid']}:{name} - /home/{name} /bin/bash")
         lines += [f"m {name} {group}" for group in user["groups"]]
+    _remove_all_but(lines)
     files.write(_DECLARED, "".join(f"{line}\n" for line in lines))
     run(["systemd-sysusers", _DECLARED], timeout=300)
 
@@ -37,6 +39,21 @@ def add_accounts(config: dict[str, Any]) -> None:
         f"{name} ALL=(ALL:ALL) NOPASSWD: ALL\n" for name, user in users.items() if user["sudo"]
     )
     files.write(Path("/etc/sudoers.d/slurmtide"), "".join(rules), mode=0o440)
+
+
+def _remove_all_but(lines: list[str]) -> None:
+    """sysusers only adds. Files, homes too, stay as they are."""
+    before = _DECLARED.read_text().splitlines() if _DECLARED.exists() else []
+    names = {tuple(line.split()[:2]) for line in lines}
+    for line in reversed(before):
+        kind, name, group, *_ = line.split()
+        with suppress(KeyError):  # It is gone already.
+            if kind == "m" and line not in lines and name in grp.getgrnam(group).gr_mem:
+                run(["gpasswd", "--delete", name, group])
+            elif kind == "u" and (kind, name) not in names and pwd.getpwnam(name):
+                run(["userdel", "--force", name])
+            elif kind == "g" and (kind, name) not in names and grp.getgrnam(name):
+                run(["groupdel", "--force", name])
 
 
 def make_homes(config: dict[str, Any]) -> None:

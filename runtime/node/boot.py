@@ -12,8 +12,10 @@ from typing import Any, TypeVar
 from .. import files, paths
 from ..aws.clients import AWS_ERRORS
 from ..commands import CommandError, run
+from . import credentials
 from .host import Host
-from .preparing import RESOURCES, prepare_host
+from .preparing import Part, prepare_host
+from .refresh import refresh, write_task_prolog
 
 _Answer = TypeVar("_Answer")
 
@@ -38,11 +40,15 @@ def _join(host: Host) -> None:
     print(f"slurmtide: {host.instance_id} is waiting for its node name")
     binding = _until_answered(own_binding)
     print(f"slurmtide: this is {binding['node']}")
-    applied = _until_answered(lambda: host.table.get("settings", "applied"))
-    settings = _until_answered(lambda: host.fetch_settings(applied["key"]))
+    # The settings under which it was bound have its queue, whatever has been deployed since.
+    settings = _until_answered(lambda: host.fetch_settings(binding["settings"]))
     files.write(paths.SETTINGS, json.dumps(settings))
     cluster_key = _until_answered(lambda: host.fetch_cluster_key(settings))
-    prepare_host(settings, binding["node"], binding["offering"]["zone"], cluster_key, {})
+    part = _part(binding, settings)
+    prepare_host(host, settings, cluster_key, part)
+    if part.access_role:
+        credentials.start_service(part.access_role)
+    write_task_prolog(settings["config"])
 
     # If the manager gave up on a slow boot meanwhile, the name belongs to another instance.
     with suppress(*AWS_ERRORS):
@@ -51,6 +57,27 @@ def _join(host: Host) -> None:
             return
     _start_slurmd(host, binding, settings)
     print(f"slurmtide: {binding['node']} has joined")
+    with suppress(*AWS_ERRORS, CommandError):
+        run(["systemctl", "start", "slurmtide-refresh.timer"])
+        refresh(host)
+
+
+def _part(binding: dict[str, Any], settings: dict[str, Any]) -> Part:
+    pool, offering = binding["pool"], binding["offering"]
+    queue = settings["config"]["queues"][pool["queue"]]
+    roles = settings["resources"]["access_roles"]
+    return Part(
+        role="compute",
+        name=binding["node"],
+        zone=offering["zone"],
+        scripts=queue["scripts"],
+        access_role=roles[f"queue/{pool['queue']}"] if any(queue["aws_access"].values()) else None,
+        variables={
+            "QUEUE": pool["queue"],
+            "POOL": pool["name"],
+            "INSTANCE_TYPE": offering["instance_type"],
+        },
+    )
 
 
 def _until_answered(ask: Callable[[], _Answer | None]) -> _Answer:
@@ -74,7 +101,7 @@ def _start_slurmd(host: Host, binding: dict[str, Any], settings: dict[str, Any])
         f"-N {binding['node']} --conf-server {controllers} --instance-id {host.instance_id} "
         f"--instance-type {binding['offering']['instance_type']}"
     )
-    files.write(paths.BIN / "peers", (RESOURCES / "compute/peers.sh").read_text(), mode=0o755)
+    files.write(paths.BIN / "peers", (paths.RESOURCES / "compute/peers.sh").read_text(), mode=0o755)
     files.write(paths.RUN / "slurmd.env", f'SLURMD_OPTIONS="{options}"\n')
     files.write(paths.RUN / "first-start.env", "FIRST_START=-b\n")
     try:

@@ -37,8 +37,15 @@ class Host:
     def table(self) -> Table:
         return Table(client("dynamodb", self.region), self.table_name)
 
+    @cached_property
+    def _s3(self) -> Any:
+        return client("s3", self.region)
+
     def fetch_settings(self, key: str) -> dict[str, Any]:
-        return json.load(client("s3", self.region).get_object(Bucket=self.bucket, Key=key)["Body"])
+        return json.loads(self.fetch(key)) | {"key": key}
+
+    def fetch(self, key: str, bucket: str | None = None) -> bytes:
+        return self._s3.get_object(Bucket=bucket or self.bucket, Key=key)["Body"].read()
 
     def fetch_cluster_key(self, settings: dict[str, Any]) -> str:
         secrets = client("secretsmanager", self.region)

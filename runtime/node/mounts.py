@@ -7,6 +7,7 @@ from pathlib import Path
 from .. import files
 from ..commands import CommandError, run
 
+_FSTAB = Path("/etc/fstab")
 _OPTIONS = "nfsvers=4.1,rsize=1048576,wsize=1048576,hard,timeo=600,retrans=2,noresvport,_netdev"
 # A new mount target or security group rule can take a minute or two to work.
 _PATIENCE = 180
@@ -14,8 +15,13 @@ _PATIENCE = 180
 
 def mount_all(addresses: Mapping[Path, str]) -> None:
     in_order = sorted(addresses.items())  # parents first
-    lines = (f"{address}:/ {path} nfs4 {_OPTIONS},noauto 0 0" for path, address in in_order)
-    files.set_own_lines(Path("/etc/fstab"), lines)
+    lines = [f"{address}:/ {path} nfs4 {_OPTIONS},noauto 0 0" for path, address in in_order]
+    wanted = {tuple(line.split()[:2]) for line in lines}
+    for source, path, *_ in map(str.split, reversed(files.own_lines(_FSTAB))):
+        if (source, path) not in wanted and _is_mounted(Path(path)):
+            # Its server may be gone already, so nothing here may ask it anything.
+            run(["umount", "--lazy", "--no-canonicalize", path])
+    files.set_own_lines(_FSTAB, lines)
     deadline = time.monotonic() + _PATIENCE
     for path, _ in in_order:
         path.mkdir(parents=True, exist_ok=True)
@@ -31,4 +37,5 @@ def mount_all(addresses: Mapping[Path, str]) -> None:
 def _is_mounted(path: Path) -> bool:
     # Not Path.is_mount: it asks the server, and hangs when that is away.
     table = Path("/proc/self/mounts").read_text().splitlines()
-    return any(line.split()[1] == str(path.resolve()) for line in table)
+    mounted = {line.split()[1] for line in table}
+    return str(path) in mounted or str(path.resolve()) in mounted

@@ -8,7 +8,7 @@ from pathlib import Path
 from .. import paths
 from ..commands import run
 
-_SLURMCTLD_PORT = 6817
+_SLURMCTLD_PORT = 6817  # As in config.names, which a node does not import.
 # Before it has the settings, a node knows neither its controllers nor the configured time.
 _LONGEST_WITHOUT_SETTINGS = 3600
 

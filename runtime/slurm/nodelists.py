@@ -1,5 +1,6 @@
 """Slurm's short form for many names, as in a-[1-3]."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -19,4 +20,19 @@ def expand(text: str) -> tuple[str, ...]:
 
 
 def fold(names: Iterable[str]) -> str:
-    return str(NodeSet.fromlist(names, resolver=RESOLVER_NOGROUP))
+    """By the last number alone. NodeSet tries every number, and takes seconds over a large pool."""
+    numbers, others = defaultdict(set), set()
+    for name in names:
+        prefix, _, last = name.rpartition("-")
+        if prefix and last.isdecimal() and str(int(last)) == last:
+            numbers[prefix].add(int(last))
+        else:
+            others.add(name)
+    return ",".join(sorted([*others, *(_folded(*each) for each in numbers.items())]))
+
+
+def _folded(prefix: str, numbers: set[int]) -> str:
+    firsts = sorted(each for each in numbers if each - 1 not in numbers)
+    lasts = sorted(each for each in numbers if each + 1 not in numbers)
+    runs = ",".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True))
+    return f"{prefix}-[{runs}]" if len(numbers) > 1 else f"{prefix}-{runs}"

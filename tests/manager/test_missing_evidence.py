@@ -170,7 +170,7 @@ def test_a_second_manager_stands_by_and_takes_over_when_the_first_falls_silent(s
     sim = simulate()
     second = sim.new_manager("i-other", lambda work: None)
     assert second.run_pass() is None
-    assert "lease" in second.troubles.current["a pass"].message
+    assert "lease" in second.troubles.current(sim.now)["a pass"].message
 
     sim.crash(25)
     sim.run(22)

@@ -17,9 +17,7 @@ def recover_lost_bindings(view: View) -> Iterator[Action]:
         if node.instance_id and node.is_up and node.instance_id not in view.records.binding:
             instance = view.facts.instances.get(node.instance_id)
             if instance and node.name not in view.bindings:
-                binding = Binding(
-                    instance.id, node.name, instance.pool, instance.offering, view.now
-                )
+                binding = view.layout.new_binding(instance, node.name, view.now)
                 yield Save(binding, f"{node.name} already runs on {instance.id}")
 
 
@@ -85,7 +83,7 @@ def release_powered_down_nodes(view: View) -> Iterator[Action]:
 
 def _is_worth_stopping(view: View, node: Node, binding: Binding) -> bool:
     return (
-        binding.pool in view.layout.pools
+        view.layout.suits(binding)
         and view.layout.queue(binding.pool).on_idle == "stop"
         and binding.offering.market in (Market.ON_DEMAND, Market.RESERVED)
         and bool(binding.joined_at)

@@ -7,10 +7,13 @@ from ...aws.refusals import is_shortage
 from ...slurm.state import Node, Reason
 from ..records import Binding, Mode
 from ..view import View
-from .limits import SPOT_INTERRUPTION
+from .limits import SPOT_INTERRUPTION, STOPPED_FLEET
 
 BOOT_TIMEOUT = Reason("BootTimeout", "The node did not join within boot_timeout")
-FLEET_STOPPED = Reason("FleetStopped", "The fleet was stopped")
+FLEET_STOPPED = Reason(STOPPED_FLEET, "The fleet was stopped")
+RETIRED = Reason("Retired", "A deploy has removed or reshaped this node")
+_OUTDATED = Reason("Outdated", "A deploy has changed this node's pool")
+_ROLLED = Reason("Rolled", "The queue is moving to new instances")
 _TAKEN_BACK = Reason(SPOT_INTERRUPTION, "EC2 is taking the instance back")
 
 _IMPAIRED_GRACE = 120
@@ -84,7 +87,7 @@ def _failed_boot(view: View, node: Node, binding: Binding) -> Diagnosis | None:
         )
     if (node.is_down and not node.instance_id) or view.is_overdue(node):
         # An instance that was launched late had no fair chance.
-        had_time = view.now - binding.since > view.layout.queue(binding.pool).boot_timeout / 2
+        had_time = view.now - binding.since > view.queue_of(node).boot_timeout / 2
         return Diagnosis(BOOT_TIMEOUT, blames_pool=had_time)
     return None
 
@@ -107,6 +110,13 @@ def doubt_about(view: View, node: Node, binding: Binding) -> Reason | None:
         return _TAKEN_BACK
     if view.fleet.mode is Mode.STOPPED:
         return FLEET_STOPPED
+    if node.name in view.layout.retired:
+        return RETIRED
+    if not view.layout.suits(binding):
+        return _OUTDATED
+    roll = view.records.roll.get(binding.pool.queue)
+    if roll and roll.node == node.name and binding.since < roll.since:
+        return _ROLLED
     if binding.rebalance:
         return Reason("SpotRebalance", "EC2 expects to take the instance back")
     if checks.impaired_since is not None:

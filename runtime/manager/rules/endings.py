@@ -47,6 +47,8 @@ def _has_served(view: View, binding: Binding, instance: Instance | None) -> bool
     queue = view.layout.queue(binding.pool)
     if instance and not view.layout.is_current(binding.pool, instance.offering, instance.template):
         return True
+    if not view.layout.suits(binding):
+        return True
     will_not_stop = (
         age > _TIME_TO_STOP and (not instance or instance.is_live) and view.facts.is_listed
     )

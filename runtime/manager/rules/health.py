@@ -10,7 +10,7 @@ from ...slurm.state import Node, Reason
 from ..actions import Action, KeepConsole, Save, SetState
 from ..records import Binding, Use
 from ..view import View
-from .diagnosis import BOOT_TIMEOUT, diagnose, doubt_about
+from .diagnosis import BOOT_TIMEOUT, RETIRED, diagnose, doubt_about
 from .failing import fail_nodes
 from .holds import hold_for
 from .limits import SPOT_INTERRUPTION, count_failures
@@ -22,7 +22,7 @@ def retire_sick_instances(view: View) -> Iterator[Action]:
     failures: dict[PoolId, list[str]] = defaultdict(list)
     keeping = {each.pool for each in view.records.binding.values() if each.state is Use.KEPT}
     for binding in view.bindings.values():
-        node, pool = view.slurm.nodes.get(binding.node), view.layout.pools.get(binding.pool)
+        node, pool = view.slurm.nodes.get(binding.node), view.layout.pool_of.get(binding.node)
         if not node or not pool or not (found := diagnose(view, node, binding)):
             continue
         state, code = Use.ENDING, found.reason.code
@@ -69,6 +69,8 @@ def _why_fail(view: View, node: Node, former: Mapping[str, Binding]) -> Reason |
     if node.is_booting:
         if node.is_down or (node.is_drained_by_us and not node.has_jobs):
             return node.reason
+        if node.name in view.layout.retired:
+            return RETIRED
         return BOOT_TIMEOUT if view.is_overdue(node) and node.name not in view.haunted else None
     if node.name in former:
         return former[node.name].cause or Reason("InstanceTerminated", "Its instance has ended")

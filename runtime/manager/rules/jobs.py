@@ -54,6 +54,8 @@ def explain_waits(view: View) -> Iterator[Action]:
         for pool in view.layout.pools.values()
         if (limit := limit_of(view, pool))
     }
+    for queue in sorted(view.layout.removed_queues):
+        causes[PoolId(queue, "")] = f"the queue {queue} has been removed"
     for job in view.slurm.jobs:
         note = _note_for(view, job, causes)
         if note is None or not (note or _OURS in job.admin_comment):

@@ -12,6 +12,7 @@ from ..view import View
 
 PARTIAL_LAUNCH = "LimitedInstanceCapacity"
 SPOT_INTERRUPTION = "SpotInterruption"
+STOPPED_FLEET = "FleetStopped"
 
 _FIRST_OPENING = 300
 _LONGEST_WAIT = 3600
@@ -32,7 +33,7 @@ class Limit:
 
 def limit_of(view: View, pool: Pool) -> Limit | None:
     if view.fleet.mode is Mode.STOPPED:
-        return Limit(0, "FleetStopped", "a stopped fleet", None)
+        return Limit(0, STOPPED_FLEET, "a stopped fleet", None)
     limits = []
     if breaker := open_breaker(view, pool):
         joined = sum(

@@ -6,14 +6,14 @@ left over from another job are all the same: stock, which the oldest need that i
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ....config.model import PoolId
 from ...aws.instances import Instance
 from ...slurm.state import Reason
 from ..actions import Action, Forget, Save, Terminate
 from ..inventory import SETTLED_SECONDS
-from ..records import Binding, Mode
+from ..records import Mode
 from ..view import View
 from .failing import fail_nodes
 from .limits import PARTIAL_LAUNCH, set_ceiling
@@ -86,14 +86,8 @@ def _can_change(view: View, name: str) -> bool:
 
 
 def _bind(view: View, name: str, instance: Instance, need: Need) -> Save:
-    binding = Binding(
-        instance.id,
-        name,
-        instance.pool,
-        instance.offering,
-        view.now,
-        restarted=not instance.is_live,
-    )
+    binding = view.layout.new_binding(instance, name, view.now)
+    binding = replace(binding, restarted=not instance.is_live)
     note = f"{name} gets {instance.id} ({instance.offering})"
     return Save(binding, f"{note} for job {need.job}" if need.job else note)
 

@@ -18,7 +18,7 @@ _REQUEUE_BEFORE_END = 35
 def heed_notices(view: View) -> Iterator[Action]:
     signalled = set()
     for binding in view.bindings.values():
-        if not (pool := view.layout.pools.get(binding.pool)):
+        if not (pool := view.layout.pool_of.get(binding.node)):
             continue
         if (end := view.facts.interruptions.get(binding.id)) and not binding.interrupted_at:
             note = f"EC2 takes {binding.id} ({binding.node}) back in {end - view.now:.0f} s"

@@ -151,7 +151,7 @@ class Supply:
         ours = (
             each
             for each in view.records.binding.values()
-            if each.state is Use.STOPPED and each.pool == self.pool.id
+            if each.state is Use.STOPPED and each.pool == self.pool.id and view.layout.suits(each)
         )
         instances = filter(None, map(view.instance, ours))
         return [

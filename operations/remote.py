@@ -1,0 +1,44 @@
+"""Has the controller run its own `slurmtide`, and brings back the answer."""
+
+import time
+import uuid
+from collections.abc import Sequence
+
+from ..errors import BadInputError, SlurmtideError
+from ..runtime.controller.requests import ANSWER, REQUEST, Answer
+from .account import asking
+from .deployment import Deployment
+
+_TIME_TO_BE_TAKEN = 25
+_TIME_TO_ANSWER = 150
+
+
+def ask_controller(deployment: Deployment, argv: Sequence[str]) -> Answer:
+    request_id, began = str(uuid.uuid4()), time.monotonic()
+    request = {"argv": list(argv), "expires": deployment.account.now() + _TIME_TO_BE_TAKEN}
+    with asking("reach the controller through the cluster's table"):
+        table = deployment.table
+        table.put(REQUEST, request_id, request)
+        try:
+            while not (answer := table.get(ANSWER, request_id)):
+                waited = time.monotonic() - began
+                if waited > _TIME_TO_ANSWER or (
+                    waited > _TIME_TO_BE_TAKEN and table.get(REQUEST, request_id)
+                ):
+                    raise SlurmtideError(
+                        f"The controller of {deployment.name} does not answer. If it is being "
+                        "replaced, try again in some minutes. Otherwise look at it with `slurmtide "
+                        "ssh`, or terminate its instance, and a new one comes."
+                    )
+                time.sleep(0.3)
+        finally:
+            table.delete_many([(REQUEST, request_id), (ANSWER, request_id)])
+    return Answer.unpacked(answer)
+
+
+def result_of(deployment: Deployment, *argv: str) -> str:
+    answer = ask_controller(deployment, argv)
+    if answer.code:
+        kind = BadInputError if answer.code == BadInputError.exit_code else SlurmtideError
+        raise kind(answer.stderr.strip())
+    return answer.stdout

@@ -1,0 +1,137 @@
+"""SSH to a cluster's hosts, with no key in the cluster file and no port open to the internet.
+
+The system's own `ssh` does the work. Its ProxyCommand is `tunnel`, which first lets this
+workstation's key in for a minute, for one user on one instance.
+"""
+
+import base64
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ..config.model import Config
+from ..config.names import ADMIN_USER, controller_name
+from ..config.problems import quoted, suggestion
+from ..errors import BadInputError, SlurmtideError
+from ..runtime.node.granted_keys import KIND, grant_id
+from .account import asking
+from .deployment import Deployment, Instance
+from .tunnel import relay
+from .workstation import state_folder
+
+_GRANT_SECONDS = 60
+_GRANT_MEMORY = 86_400
+
+
+def ssh_command(config: Config, user: str, host: str | None, command: Sequence[str]) -> list[str]:
+    options = [f"-o{key}={value}" for key, value in _options(config, user, host).items()]
+    return ["ssh", "-F", os.devnull, *options, "--", _alias(config, host), *command]
+
+
+def ssh_config(config: Config, user: str, host: str | None) -> str:
+    lines = [
+        f"# `ssh {config.name}` reaches the controller, and `ssh NODE.{config.name}` a node.",
+        f"Host {config.name} *.{config.name}",
+        *(f"  {key} {value}" for key, value in _options(config, user, host).items()),
+    ]
+    return "\n".join(lines)
+
+
+def tunnel(cluster: str, region: str, endpoint: str, alias: str, user: str) -> None:
+    deployment = Deployment.running(cluster, region)
+    instance = _find(deployment, alias.removesuffix(cluster).removesuffix(".") or None)
+    kind, key = _identity().with_suffix(".pub").read_text().split()[:2]
+    digest = base64.b64encode(hashlib.sha256(base64.b64decode(key)).digest()).decode().rstrip("=")
+    table, now = deployment.table, deployment.account.now()
+    with asking("let your key in through the cluster's table"):
+        old = (
+            each
+            for each, grant in table.all(KIND).items()
+            if grant["expires"] < now - _GRANT_MEMORY
+        )
+        table.delete_many((KIND, each) for each in old)
+        grant = {"key": f"{kind} {key}", "expires": now + _GRANT_SECONDS}
+        table.put(KIND, grant_id(instance.id, user, f"SHA256:{digest}"), grant)
+        host_key = table.get("settings", "host-key")
+    if not host_key:
+        raise SlurmtideError("The controller has not come far enough to be reached. Try again.")
+    # ssh reads this only when the host has spoken, so it is in time.
+    with tempfile.NamedTemporaryFile("w", dir=state_folder("ssh"), delete=False) as draft:
+        draft.write(f"{cluster} {host_key['key']}\n")
+    Path(draft.name).replace(_known_hosts(deployment))
+    relay(deployment.account, instance, endpoint)
+
+
+def _alias(config: Config, host: str | None) -> str:
+    return f"{host}.{config.name}" if host else config.name
+
+
+def _options(config: Config, user: str, host: str | None) -> dict[str, str]:
+    users = [ADMIN_USER, "root", *config.users]
+    if user not in users:
+        raise BadInputError(f"{config.name} has no user {quoted(user)}. {suggestion(user, users)}")
+    deployment = Deployment.running(config.name, config.region)
+    _find(deployment, host)
+    program = [sys.executable, "-P", "-m", "slurmtide", "tunnel"]
+    if profile := os.environ.get("AWS_PROFILE"):
+        program = ["env", f"AWS_PROFILE={profile}", *program]
+    proxy = shlex.join([*program, config.name, config.region, config.access.connect_endpoint])
+
+    def path(file: Path) -> str:
+        return '"{}"'.format(str(file).replace("%", "%%"))
+
+    return {
+        "User": user,
+        "ProxyCommand": proxy.replace("%", "%%") + " -- '%h' '%r'",
+        "IdentityFile": path(_identity()),
+        "IdentitiesOnly": "yes",
+        "UserKnownHostsFile": path(_known_hosts(deployment)),
+        "HostKeyAlias": config.name,
+        "StrictHostKeyChecking": "yes",
+        "UpdateHostKeys": "no",
+        "ServerAliveInterval": "30",
+    }
+
+
+def _find(deployment: Deployment, host: str | None) -> Instance:
+    running = {each.id: each for each in deployment.instances() if each.state == "running"}
+    hosts = {controller_name(1): each for each in running.values() if each.role == "controller"}
+    if not host and not hosts:
+        raise SlurmtideError("No controller is running. If it is being replaced, try again.")
+    if (host := host or controller_name(1)) not in hosts | running:
+        with asking("look up the nodes' instances"):
+            bindings = deployment.table.all("binding").values()
+        # A node's instance in use comes before one that is kept for inspection.
+        for each in sorted(bindings, key=lambda each: each["state"] == "active"):
+            hosts |= {each["node"]: running[each["id"]]} if each["id"] in running else {}
+    if found := (hosts | running).get(host):
+        return found
+    hint = suggestion(host, hosts, "`slurmtide status` shows the nodes that are up.")
+    raise BadInputError(f"No running host has the name or id {quoted(host)}. {hint}")
+
+
+def _known_hosts(deployment: Deployment) -> Path:
+    account = deployment.account
+    return state_folder("ssh") / f"{deployment.name}-{account.region}-{account.id}.known_hosts"
+
+
+def _identity() -> Path:
+    """A key of this workstation's own. No host knows it but for the minute of a grant."""
+    folder = state_folder("ssh") / "identity"
+    if not shutil.which("ssh") or not shutil.which("ssh-keygen"):
+        raise SlurmtideError("This needs OpenSSH's client, which is not on the PATH. Install it.")
+    if not folder.exists():
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            (draft := Path(scratch, "new")).mkdir(mode=0o700)
+            keygen = ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", draft / "key"]
+            subprocess.run(keygen, stdin=subprocess.DEVNULL, check=True)
+            with suppress(OSError):  # Another command has been quicker.
+                draft.rename(folder)
+    return folder / "key"

@@ -1,0 +1,108 @@
+"""Joins stdin and stdout to an instance's SSH port, through an Instance Connect Endpoint or not."""
+
+import os
+import socket
+import ssl
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from urllib.parse import urlencode
+
+from botocore.auth import SigV4QueryAuth
+from botocore.awsrequest import AWSRequest
+from botocore.httpsession import get_cert_path
+from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.sync.client import connect
+
+from ..config.names import SSH_PORT
+from ..errors import SlurmtideError
+from .account import Account, asking
+from .deployment import Instance
+
+_CHUNK = 32_768
+_LONGEST_TUNNEL = 3600  # AWS's limit.
+
+
+def relay(account: Account, instance: Instance, endpoint: str) -> None:
+    if endpoint == "none":
+        _directly(instance)
+    else:
+        _through(_signed_url(account, instance, endpoint))
+
+
+def _directly(instance: Instance) -> None:
+    try:
+        connection = socket.create_connection((instance.address, SSH_PORT), timeout=15)
+    except OSError as error:
+        raise SlurmtideError(
+            f"{instance.address} does not answer ({error}). With connect_endpoint: none, you need "
+            "a route to the VPC, and your address in access.ssh_from."
+        ) from None
+    with connection:
+        connection.settimeout(None)
+        chunks = iter(lambda: connection.recv(_CHUNK), b"")
+        _pump(connection.sendall, chunks, lambda: connection.shutdown(socket.SHUT_WR))
+
+
+def _signed_url(account: Account, instance: Instance, endpoint: str) -> str:
+    in_the_vpc = {"Filters": [{"Name": "vpc-id", "Values": [instance.vpc_id]}]}
+    which = in_the_vpc if endpoint == "create" else {"InstanceConnectEndpointIds": [endpoint]}
+    with asking("find the Instance Connect Endpoint", "Check access.connect_endpoint."):
+        found = account.client("ec2").describe_instance_connect_endpoints(**which)
+    ready = (
+        each for each in found["InstanceConnectEndpoints"] if each["State"] == "create-complete"
+    )
+    if not (chosen := next(ready, None)):
+        raise SlurmtideError(
+            "The VPC has no Instance Connect Endpoint yet. Run `slurmtide deploy`."
+        )
+    query = {
+        "instanceConnectEndpointId": chosen["InstanceConnectEndpointId"],
+        "remotePort": SSH_PORT,
+        "privateIpAddress": instance.address,
+        "maxTunnelDuration": _LONGEST_TUNNEL,
+    }
+    request = AWSRequest("GET", f"wss://{chosen['DnsName']}/openTunnel?{urlencode(query)}")
+    keys = account.session.get_credentials()
+    assert keys
+    signer = SigV4QueryAuth(
+        keys.get_frozen_credentials(), "ec2-instance-connect", account.region, 60
+    )
+    signer.add_auth(request)
+    return str(request.url)
+
+
+def _through(url: str) -> None:
+    trusted = ssl.create_default_context(
+        cafile=os.environ.get("AWS_CA_BUNDLE") or get_cert_path(True)
+    )
+    try:
+        connection = connect(
+            url, ssl=trusted, compression=None, ping_interval=None, open_timeout=30
+        )
+    except (OSError, WebSocketException) as error:
+        # Some of these errors quote the URL, which is as good as a key for a minute.
+        words = str(error).replace(url, "the endpoint")
+        raise SlurmtideError(
+            f"The Instance Connect Endpoint gave no tunnel: {words}. You need the right "
+            "ec2-instance-connect:OpenTunnel."
+        ) from None
+    with connection:
+        _pump(connection.send, iter(lambda: connection.recv(decode=False), None), connection.close)
+
+
+def _pump(
+    send: Callable[[bytes], None], received: Iterable[bytes], end: Callable[[], None]
+) -> None:
+    def upward() -> None:
+        with suppress(OSError, ConnectionClosed):
+            while chunk := os.read(sys.stdin.fileno(), _CHUNK):
+                send(chunk)
+            end()
+
+    threading.Thread(target=upward, daemon=True).start()
+    with suppress(OSError, ConnectionClosed):
+        for chunk in received:
+            while chunk:
+                chunk = chunk[os.write(sys.stdout.fileno(), chunk) :]

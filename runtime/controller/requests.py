@@ -1,0 +1,72 @@
+"""Runs the controller's own `slurmtide` for an admin at a workstation, by way of the table.
+
+So the commands need no route into the VPC, and IAM decides who may give them.
+"""
+
+import base64
+import json
+import logging
+import subprocess
+import sys
+import time
+import zlib
+from dataclasses import asdict, dataclass
+
+from ..aws.clients import AWS_ERRORS
+from ..aws.table import NewerFormatError, Table, UnfinishedWriteError
+
+log = logging.getLogger(__name__)
+
+REQUEST, ANSWER = "request", "answer"
+
+_POLL_SECONDS = 1.5
+_MOST_BYTES = 390_000  # Of an item's 400 KB.
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    code: int
+    stdout: str
+    stderr: str
+
+    def packed(self) -> dict[str, str]:
+        text = base64.b64encode(zlib.compress(json.dumps(asdict(self)).encode())).decode()
+        if len(text) > _MOST_BYTES:
+            words = "The answer is too long for the table. Ask through `slurmtide ssh`.\n"
+            return Answer(1, "", words).packed()
+        return {"packed": text}
+
+    @classmethod
+    def unpacked(cls, data: dict[str, str]) -> "Answer":
+        return cls(**json.loads(zlib.decompress(base64.b64decode(data["packed"]))))
+
+
+def serve_requests(table: Table) -> None:
+    last_error = ""
+    while True:
+        try:
+            for request_id, request in table.all(REQUEST).items():
+                # Taken before it is run: a command must not be obeyed twice.
+                table.delete_many([(REQUEST, request_id)])
+                if time.time() < request["expires"]:
+                    table.put(ANSWER, request_id, _run(request["argv"]).packed())
+            last_error = ""
+        except (*AWS_ERRORS, NewerFormatError, UnfinishedWriteError) as error:
+            if str(error) != last_error:
+                log.warning("cannot serve the workstation's commands: %s", error)
+            last_error = str(error)
+        time.sleep(_POLL_SECONDS)
+
+
+def _run(argv: list[str]) -> Answer:
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", f"{__package__}.command", *argv],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=120,
+        )
+    except subprocess.TimeoutExpired:
+        return Answer(1, "", "The command did not end on the controller.\n")
+    return Answer(done.returncode, done.stdout, done.stderr)

@@ -1,0 +1,31 @@
+"""Takes a controller out of service with its state saved. Its group then replaces it."""
+
+import socket
+
+from ...errors import SlurmtideError
+from .. import paths
+from ..commands import CommandError, run
+from ..slurm.client import run_slurm
+
+
+def jobs_tied_to_this_host() -> list[str]:
+    """An srun or salloc dies with the host that it was typed on."""
+    try:
+        lines = run_slurm(["squeue", "--all", "-h", "-OJobID: ,BatchFlag: ,AllocNodes:"])
+    except CommandError as error:
+        if run(["systemctl", "show", "-P", "ActiveState", "slurmctld"]).strip() != "active":
+            return []  # A controller that does not work is the one to replace.
+        raise SlurmtideError(f"Slurm gave no answer: {error}") from None
+    jobs = (line.split() for line in lines.splitlines())
+    return [job for job, *rest in jobs if rest == ["0", socket.gethostname()]]
+
+
+def step_down() -> None:
+    paths.STEPPING_DOWN.touch()
+    try:
+        # Whatever becomes of the caller, no host stays behind that holds the slot and does nothing.
+        run(["systemd-run", "--on-active=100", "systemctl", "poweroff"])
+        if paths.SETTINGS.exists():
+            run(["systemctl", "stop", "slurmtide-manager", "slurmctld"], timeout=90)
+    except CommandError as error:
+        raise SlurmtideError(f"The controller could not step down: {error}") from None

@@ -1,0 +1,36 @@
+"""Nodes that the settings no longer have. The health rules drain those that are up."""
+
+from collections.abc import Iterator
+
+from ..actions import Action, Disable
+from ..view import View
+from .diagnosis import RETIRED
+
+
+def disable_retired_nodes(view: View) -> Iterator[Action]:
+    nodes = filter(None, map(view.slurm.nodes.get, view.layout.retired))
+    unused = (node for node in nodes if node.is_off and not node.is_about_to_boot)
+    reasons = tuple(
+        (node.name, str(RETIRED))
+        for node in unused
+        if not node.is_disabled and node.name not in view.claimed
+    )
+    if reasons:
+        yield Disable(reasons)
+
+
+def spent_nodes(view: View) -> Iterator[str]:
+    """Those that can leave slurm.conf at no cost."""
+    # Slurm would end the jobs that wait in a partition that goes.
+    wanted = {name for job in view.slurm.jobs for name in job.partitions}
+    kept_queues = wanted & view.layout.removed_queues
+    for node in filter(None, map(view.slurm.nodes.get, view.layout.retired)):
+        if (
+            node.is_off
+            and node.is_disabled
+            and not (node.has_jobs or node.is_leaving)
+            and node.name not in view.bindings
+            and node.name not in view.haunted
+            and view.layout.pool_of[node.name].id.queue not in kept_queues
+        ):
+            yield node.name

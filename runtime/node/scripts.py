@@ -1,0 +1,121 @@
+"""Runs the cluster file's scripts: as root, in order, and each once for each boot."""
+
+import hashlib
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from .. import paths
+from ..aws.clients import AWS_ERRORS, error_code
+from ..commands import CommandError
+from .credentials import assume_role
+from .host import Host
+
+_Answer = TypeVar("_Answer")
+
+_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+# A right that a deploy has just granted can take some seconds to work.
+_PATIENCE = 20
+
+
+class ScriptRunner:
+    def __init__(self, host: Host, variables: Mapping[str, str], role_arn: str | None) -> None:
+        self._host = host
+        self._variables = variables
+        self._role_arn = role_arn
+
+    def run(self, stage: str, scripts: list[dict[str, Any]]) -> None:
+        """A controller comes here at each deploy, and then runs only what is new or changed."""
+        seen: Counter[str] = Counter()
+        for script in scripts:
+            what = json.dumps([stage, script["digest"] or script["path"], script["args"]])
+            seen[what] += 1
+            done = (
+                paths.RUN / "scripts" / hashlib.sha256(f"{what}{seen[what]}".encode()).hexdigest()
+            )
+            if not done.exists():
+                self._run(stage, script)
+                done.parent.mkdir(exist_ok=True)
+                done.touch()
+
+    def _run(self, stage: str, script: dict[str, Any]) -> None:
+        name = f"the {stage} script {script['path']}"
+        content = _patiently(lambda: self._fetch(script), f"{name} cannot be fetched")
+        environment = _patiently(lambda: self._environment(stage), f"{name} has no aws_access")
+        paths.SCRIPT_LOG.parent.mkdir(parents=True, exist_ok=True)
+        paths.SCRIPT_LOG.touch(mode=0o600)
+        # Not under /tmp or /run, which may be mounted noexec.
+        with (
+            tempfile.TemporaryDirectory(dir=paths.RELEASES.parent) as folder,
+            paths.SCRIPT_LOG.open("a+b", buffering=0) as log,
+        ):
+            file = Path(folder, Path(script["path"]).name)
+            file.write_bytes(content)
+            file.chmod(0o700)
+            log.write(f"== {time.strftime('%F %T')} {name}\n".encode())
+            start = log.tell()
+            program = [file] if content.startswith((b"#!", b"\x7fELF")) else ["bash", file]
+            failure = _failure([*program, *script["args"]], environment, log, script["timeout"])
+            if failure:
+                log.seek(max(start, os.path.getsize(paths.SCRIPT_LOG) - 1500))
+                tail = "\n".join(log.read().decode(errors="replace").splitlines()[-12:])
+                raise CommandError(f"{name} {failure}. Its output ends:\n{tail}")
+
+    def _fetch(self, script: dict[str, Any]) -> bytes:
+        if script["digest"]:
+            return self._host.fetch(f"scripts/{script['digest']}")
+        bucket, _, key = script["path"].removeprefix("s3://").partition("/")
+        return self._host.fetch(key, bucket)
+
+    def _environment(self, stage: str) -> dict[str, str]:
+        inherited = {key: value for key, value in os.environ.items() if key.startswith("AWS_")}
+        own = {"PATH": _PATH, "HOME": "/root", "USER": "root", "LANG": "C.UTF-8"}
+        own |= dict.fromkeys(("AWS_REGION", "AWS_DEFAULT_REGION"), self._host.region)
+        if self._role_arn:
+            keys = assume_role(self._host, self._role_arn)
+            own |= {
+                "AWS_ACCESS_KEY_ID": keys["AccessKeyId"],
+                "AWS_SECRET_ACCESS_KEY": keys["SecretAccessKey"],
+                "AWS_SESSION_TOKEN": keys["SessionToken"],
+            }
+        return {**inherited, **own, **self._variables, "SLURMTIDE_STAGE": stage}
+
+
+def _patiently(ask: Callable[[], _Answer], failure: str) -> _Answer:
+    deadline = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            return ask()
+        except AWS_ERRORS as error:
+            if error_code(error).startswith("NoSuch") or time.monotonic() > deadline:
+                raise CommandError(f"{failure}: {error}") from None
+            time.sleep(2)
+
+
+def _failure(argv: list[Any], environment: dict[str, str], log: Any, timeout: float) -> str:
+    # In a scope of its own, a daemon that the script starts outlives our unit's restarts.
+    scope = ["systemd-run", "--scope", "--quiet", "--collect", "--expand-environment=no", "--"]
+    with subprocess.Popen(
+        [*scope, *argv],
+        cwd="/",
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        start_new_session=True,
+    ) as process:
+        try:
+            code = process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            return f"did not end within its timeout of {timeout:g} s"
+    return f"failed with exit code {code}" if code else ""
