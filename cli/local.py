@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from ..localcloud.faults import KINDS, parse_options
-from .options import FILE, json_option, print_json, print_table, set_option
+from .options import FILE, file_argument, json_option, print_json, print_table, set_option
 
 if TYPE_CHECKING:
     from ..localcloud.cloud import Cloud
@@ -51,14 +51,19 @@ def local() -> None:
 @local.command()
 @click.argument("file", type=FILE, required=False)
 @set_option
-def up(file: Path | None, overrides: tuple[str, ...]) -> None:
+@click.option(
+    "--stock",
+    is_flag=True,
+    help="Boot plain Debian, which installs Slurm at first boot, as on AWS.",
+)
+def up(file: Path | None, overrides: tuple[str, ...], stock: bool) -> None:
     """Start the local cloud, and deploy FILE to it."""
     from ..operations import rehearsal
 
     if overrides and not file:
         raise click.UsageError("--set changes a FILE. Name one.")
     cloud = _cloud()
-    rehearsal.up(cloud, file, overrides)
+    rehearsal.up(cloud, file, overrides, stock=stock)
     cloud.stay()
     hint = (
         "`slurmtide local exec -- sinfo`"
@@ -66,6 +71,17 @@ def up(file: Path | None, overrides: tuple[str, ...]) -> None:
         else "`slurmtide local run -- slurmtide deploy FILE`"
     )
     click.echo(f"The local cloud is up. Try {hint}, and end it with `slurmtide local down`.")
+
+
+@local.command()
+@file_argument
+@set_option
+@click.option("--allow-data-loss", is_flag=True, help="Agree to a change that deletes data.")
+def update(file: Path, overrides: tuple[str, ...], allow_data_loss: bool) -> None:
+    """Change the cluster on the local cloud to match FILE."""
+    from ..operations import rehearsal
+
+    rehearsal.update(_cloud(), file, overrides, allow_data_loss=allow_data_loss)
 
 
 @local.command()

@@ -9,7 +9,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from .constants import SYSTEM_PATH, sdk_environment
@@ -20,8 +19,9 @@ from .machines.disks import ENTER
 from .machines.host import require_linux_root
 
 NAME_VARIABLE = "SLURMTIDE_CLOUD"
+SEED_VARIABLE = "SLURMTIDE_CLOUD_SEED"
 
-_PASSED_ON = ("HOME", "PYTHONPATH", "LD_LIBRARY_PATH", "SLURMTIDE_CLOUD_SEED")
+_PASSED_ON = ("HOME", "PYTHONPATH", "LD_LIBRARY_PATH", SEED_VARIABLE)
 _MOTO_SETTINGS = {"MOTO_EC2_LOAD_DEFAULT_AMIS": "false", "MOTO_IAM_LOAD_MANAGED_POLICIES": "true"}
 
 
@@ -40,7 +40,7 @@ class Cloud:
         self.folder = Folder(name or os.environ.get(NAME_VARIABLE) or "default")
         self._daemon: subprocess.Popen[bytes] | None = None
 
-    def start(self, image: Path, region: str, environment: Mapping[str, str]) -> bool:
+    def start(self, image: str, region: str, environment: Mapping[str, str]) -> bool:
         """Start the cloud unless it runs. It ends with this process, until `stay` is called.
 
         `region` and `environment` are for the workstation's commands. Returns whether it started.
@@ -48,7 +48,8 @@ class Cloud:
         with swept_clouds():
             if self.folder.is_alive():
                 return False
-            self._daemon = self._spawn(image, {"region": region, "environment": dict(environment)})
+            notes = {"image": image, "region": region, "environment": dict(environment)}
+            self._daemon = self._spawn(image, notes)
         deadline = time.monotonic() + 120
         while not self._answers():
             if self._daemon.poll() is not None or time.monotonic() > deadline:
@@ -73,6 +74,9 @@ class Cloud:
                 self._daemon = None
         return was_alive
 
+    def image(self) -> str:
+        return self._ask("notes")[0]["image"]
+
     def instances(self) -> list[dict[str, Any]]:
         return self._ask("instances")[0]
 
@@ -91,8 +95,10 @@ class Cloud:
             if not key.startswith(("AWS_", "CDK_DEFAULT_")) and not key.lower().endswith("_proxy")
         }
         environment |= sdk_environment(notes["region"], "LOCALWORKSTATION") | notes["environment"]
-        # The CDK CLI remembers which account a key belongs to.
         environment |= {
+            "AWS_CA_BUNDLE": str(self.folder.authority),
+            # What commands remember, such as the account of a key, must go with the cloud.
+            "XDG_STATE_HOME": str(self.folder.path / "state"),
             "CDK_HOME": str(self.folder.path / "cdk"),
             "CDK_DISABLE_CLI_TELEMETRY": "true",
         }
@@ -116,7 +122,7 @@ class Cloud:
         enter = ["nsenter", f"--target={pid}", "--all", "--root", "--wd", ENTER, user]
         return [*cgroups.joining(cgroup / "visitors.scope"), *bare, *enter, *argv]
 
-    def _spawn(self, image: Path, notes: dict[str, Any]) -> subprocess.Popen[bytes]:
+    def _spawn(self, image: str, notes: dict[str, Any]) -> subprocess.Popen[bytes]:
         folder = self.folder
         folder.path.mkdir()
         (folder.cgroup / "daemon").mkdir(parents=True, exist_ok=True)
@@ -127,7 +133,7 @@ class Cloud:
             "-m",
             f"{__package__}.daemon",
             folder.name,
-            str(image),
+            image,
             json.dumps(notes),
         ]
         passed_on = {key: os.environ[key] for key in _PASSED_ON if key in os.environ}

@@ -42,6 +42,11 @@ class Folder:
         return self.path / "cloud.log"
 
     @property
+    def authority(self) -> Path:
+        """The certificate with which a client can trust this cloud's TLS."""
+        return self.path / "authority.pem"
+
+    @property
     def functions(self) -> Path:
         return self.path / "functions"
 

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from ..config.loader import OVERRIDES_VARIABLE, load_config
 from ..config.names import ROLE_TAG
-from ..errors import SlurmtideError
+from ..errors import BadInputError, SlurmtideError
 from ..localcloud.cloud import Cloud, find_running
 from ..localcloud.machines.host import install_packages, prepare_host
-from ..localcloud.machines.image import ensure_image
+from ..localcloud.machines.image import Images, ensure_images
 from ..resources.rendering import FOLDER as RESOURCES
 from .cdk_cli import ensure_cli
 from .progress import say
@@ -29,18 +29,19 @@ OVERLAY = (
 )
 
 
-def set_up() -> Path:
-    """Install whatever the local cloud lacks, and return the image."""
+def set_up() -> Images:
+    """Install whatever the local cloud lacks, and return the images."""
     prepare_host(say)
     _ensure_extra()
     programs = {"node": "nodejs", "npm": "npm"}
     install_packages([package for name, package in programs.items() if not shutil.which(name)], say)
     ensure_cli()
-    return ensure_image(RESOURCES / "install.sh", ["controller", "compute"], say)
+    return ensure_images(RESOURCES / "install.sh", ["controller", "compute"], say)
 
 
 def _ensure_extra() -> None:
-    if all(importlib.util.find_spec(name) for name in ("moto", "dnslib", "flask", "flask_cors")):
+    modules = ("moto", "cfnlint", "dnslib", "flask", "flask_cors")
+    if all(importlib.util.find_spec(name) for name in modules):
         return
     declared = importlib.metadata.requires("slurmtide") or []
     wanted = [
@@ -58,9 +59,15 @@ def _ensure_extra() -> None:
 
 
 @contextmanager
-def started(cloud: Cloud, region: str) -> Iterator[None]:
+def started(cloud: Cloud, region: str, *, stock: bool = False) -> Iterator[None]:
     """Make sure that the cloud runs. If this started it, a failure inside removes it again."""
-    image, was_running = set_up(), cloud.folder.is_alive()
+    images, was_running = set_up(), cloud.folder.is_alive()
+    image = images.stock if stock else images.baked
+    if stock and was_running and cloud.image() != image:
+        raise BadInputError(
+            "The running cloud boots another image, and --stock cannot change that. Run "
+            "`slurmtide local down` first."
+        )
     try:
         if cloud.start(image, region, {OVERRIDES_VARIABLE: "\n".join(OVERLAY)}):
             say("The local cloud is running. For what this machine cannot do, it sets:")
@@ -72,14 +79,26 @@ def started(cloud: Cloud, region: str) -> Iterator[None]:
         raise
 
 
-def up(cloud: Cloud, path: Path | None, overrides: Sequence[str] = ()) -> None:
+def up(
+    cloud: Cloud, path: Path | None, overrides: Sequence[str] = (), *, stock: bool = False
+) -> None:
     """Returns when Slurm takes jobs. The cloud ends with this process, unless told to stay."""
     region = load_config(path, overrides).region if path else "us-east-1"
-    with started(cloud, region):
+    with started(cloud, region, stock=stock):
         if path:
             slurmtide(
                 cloud, "deploy", "--yes", *(f"--set={each}" for each in overrides), "--", str(path)
             )
+
+
+def update(
+    cloud: Cloud, path: Path, overrides: Sequence[str] = (), *, allow_data_loss: bool = False
+) -> None:
+    """Change a cluster that the running cloud already has."""
+    load_config(path, overrides)
+    options = ["--allow-data-loss"] if allow_data_loss else []
+    options += [f"--set={each}" for each in overrides]
+    slurmtide(cloud, "deploy", "--yes", "--existing", *options, "--", str(path))
 
 
 def slurmtide(cloud: Cloud, *arguments: str) -> None:
@@ -91,9 +110,8 @@ def slurmtide(cloud: Cloud, *arguments: str) -> None:
         cloud.tied(argv), env=environment, stdin=subprocess.DEVNULL, stdout=sys.stderr
     )
     if done.returncode:
-        raise SlurmtideError(
-            f"`slurmtide {arguments[0]}` failed on the local cloud, for the reason above."
-        )
+        error = BadInputError if done.returncode == BadInputError.exit_code else SlurmtideError
+        raise error(f"`slurmtide {arguments[0]}` failed on the local cloud, for the reason above.")
 
 
 def workstation_command(cloud: Cloud, argv: Sequence[str]) -> tuple[list[str], dict[str, str]]:

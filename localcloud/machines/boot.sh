@@ -49,9 +49,10 @@ cd /
 hash -r
 # cgroup2 is mounted inside a cgroup namespace: from outside one, it could change the host's options.
 # The capabilities that are dropped reach the host's clock, kernel and devices.
+# audit_write stays, because sshd ends a session with a terminal if it may not record the login.
 exec unshare --cgroup sh -ec '
   mount -t cgroup2 cgroup2 /sys/fs/cgroup
   mount --make-rshared /
   exec env -i container=localcloud setpriv --bounding-set \
-    -sys_time,-sys_module,-sys_rawio,-sys_pacct,-syslog,-wake_alarm,-block_suspend,-mknod,-mac_admin,-mac_override,-audit_control,-audit_read,-audit_write,-dac_read_search,-bpf,-perfmon \
+    -sys_time,-sys_module,-sys_rawio,-sys_pacct,-syslog,-wake_alarm,-block_suspend,-mknod,-mac_admin,-mac_override,-audit_control,-audit_read,-dac_read_search,-bpf,-perfmon \
     /usr/lib/systemd/systemd'

@@ -1,6 +1,7 @@
 """The files that make the image fit a namespace, and those that make one instance itself."""
 
 import base64
+import json
 import uuid
 from pathlib import Path
 
@@ -27,12 +28,14 @@ datasource: {NoCloud: {fs_label: null}}
 network: {config: disabled}
 growpart: {mode: "off"}
 resize_rootfs: false
-ssh_genkeytypes: []
+ssh_genkeytypes: [ed25519]
+ssh_quiet_keygen: true
+system_info: {default_user: {name: admin}}
 locale: false
 """
 
 
-def _put(root: Path, path: str, content: str | bytes, mode: int = 0o644) -> None:
+def put(root: Path, path: str, content: str | bytes, mode: int = 0o644) -> None:
     target = root / path.lstrip("/")
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_bytes(content.encode() if isinstance(content, str) else content)
@@ -40,39 +43,47 @@ def _put(root: Path, path: str, content: str | bytes, mode: int = 0o644) -> None
 
 
 def write_shared_layer(layer: Path) -> None:
-    no_metadata = "AWS_EC2_METADATA_DISABLED=true"
-    _put(layer, "etc/environment", f"{no_metadata}\n")
-    _put(
+    settings = ["AWS_EC2_METADATA_DISABLED=true", f"AWS_ENDPOINT_URL={INSTANCE_ENDPOINT}"]
+    put(layer, "etc/environment", "".join(f"{each}\n" for each in settings))
+    put(
         layer,
         "etc/systemd/system.conf.d/localcloud.conf",
-        f"[Manager]\nDefaultEnvironment={no_metadata}\nShowStatus=no\n",
+        f"[Manager]\nDefaultEnvironment={' '.join(settings)}\nShowStatus=no\n",
     )
-    _put(
+    put(
         layer,
         "etc/systemd/resolved.conf.d/localcloud.conf",
         f"[Resolve]\nDNS={SERVICE_ADDRESS}\nFallbackDNS=\nMulticastDNS=no\n",
     )
-    _put(layer, "etc/cloud/cloud.cfg.d/90-localcloud.cfg", _CLOUD_INIT)
-    _put(layer, ENTER, (HERE / "enter.sh").read_text(), 0o755)
+    put(layer, "etc/cloud/cloud.cfg.d/90-localcloud.cfg", _CLOUD_INIT)
+    put(layer, ENTER, (HERE / "enter.sh").read_text(), 0o755)
     for helper in ("mount.nfs", "mount.nfs4"):
-        _put(layer, f"usr/sbin/{helper}", (HERE / "mount-nfs.sh").read_text(), 0o755)
+        put(layer, f"usr/sbin/{helper}", (HERE / "mount-nfs.sh").read_text(), 0o755)
     (layer / "etc/resolv.conf").symlink_to("../run/systemd/resolve/stub-resolv.conf")
     (layer / "etc/systemd/system").mkdir()
     for unit in _MASKED.split():
         (layer / "etc/systemd/system" / unit).symlink_to("/dev/null")
+    # It would offer sshd on sockets that are not the instance's own, such as the host's vsock.
+    (layer / "etc/systemd/system-generators").mkdir()
+    (layer / "etc/systemd/system-generators/systemd-ssh-generator").symlink_to("/dev/null")
 
 
 def write_own_layer(
-    layer: Path, instance: Instance, region: str, keys: tuple[str, str, str] | None
+    layer: Path,
+    instance: Instance,
+    region: str,
+    keys: tuple[str, str, str] | None,
+    public_keys: list[str],
 ) -> None:
     name = f"ip-{instance.address.replace('.', '-')}"
-    _put(layer, "etc/machine-id", f"{uuid.uuid4().hex}\n")
-    _put(layer, "etc/hostname", f"{name}\n")
-    _put(layer, "etc/hosts", f"127.0.0.1 localhost\n{instance.address} {name}\n")
+    put(layer, "etc/machine-id", f"{uuid.uuid4().hex}\n")
+    put(layer, "etc/hostname", f"{name}\n")
+    put(layer, "etc/hosts", f"127.0.0.1 localhost\n{instance.address} {name}\n")
     seed = "var/lib/cloud/seed/nocloud"
-    _put(layer, f"{seed}/meta-data", f"instance-id: {instance.id}\nlocal-hostname: {name}\n")
-    _put(layer, f"{seed}/user-data", base64.b64decode(instance.template.get("UserData", "")), 0o600)
-    _put(
+    meta_data = {"instance-id": instance.id, "local-hostname": name, "public-keys": public_keys}
+    put(layer, f"{seed}/meta-data", json.dumps(meta_data))
+    put(layer, f"{seed}/user-data", base64.b64decode(instance.template.get("UserData", "")), 0o600)
+    put(
         layer,
         "root/.aws/config",
         f"[default]\nregion = {region}\nendpoint_url = {INSTANCE_ENDPOINT}\n",
@@ -80,5 +91,5 @@ def write_own_layer(
     if keys:
         names = ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
         lines = "".join(f"{key} = {value}\n" for key, value in zip(names, keys, strict=True))
-        _put(layer, "root/.aws/credentials", f"[default]\n{lines}", 0o600)
+        put(layer, "root/.aws/credentials", f"[default]\n{lines}", 0o600)
     (layer / "root").chmod(0o700)

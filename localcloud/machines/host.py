@@ -13,6 +13,8 @@ from . import cgroups
 _PACKAGES = {
     "mmdebstrap": "mmdebstrap",
     "ip": "iproute2",
+    "nft": "nftables",
+    "ssh": "openssh-client",
     "unshare": "util-linux",
     "nsenter": "util-linux",
     "setpriv": "util-linux",

@@ -1,69 +1,102 @@
-"""The root that every instance boots: Debian 13, with what Debian's AMI has and a script's work."""
+"""What instances boot: Debian 13 as its AMI has it, under a script's work or a mirror for it."""
 
 import fcntl
 import hashlib
-import shlex
 import shutil
 import subprocess
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import CloudError
+from .mirror import write_mirror_layer
 
 IMAGES = Path("/var/cache/slurmtide/images")
 
+_BAKE = Path(__file__).resolve().with_name("bake.sh")
 _PACKAGES = (
-    "awscli,ca-certificates,cloud-init,dbus,iproute2,procps,python3,sudo,systemd,systemd-sysv"
+    "awscli,ca-certificates,cloud-init,dbus,iproute2,openssh-server,procps,python3,sudo,systemd,"
+    "systemd-sysv"
 )
-# systemd-resolved takes over resolv.conf, so it comes after all that needs the network.
-_LAST_STEP = 'chroot "$1" apt-get install -qq systemd-resolved'
+_HOOKS = (
+    'rm "$1"/etc/ssh/ssh_host_*',
+    # To change a login id that came from the host takes a capability that instances lack.
+    'sed -i /pam_loginuid/d "$1"/etc/pam.d/sshd',
+    # So that nfs-common, whenever it is installed, leaves the stand-ins alone.
+    'chroot "$1" dpkg-divert --local --no-rename /usr/sbin/mount.nfs',
+    'chroot "$1" dpkg-divert --local --no-rename /usr/sbin/mount.nfs4',
+    # systemd-resolved takes over resolv.conf, so it comes after all that needs the network.
+    'chroot "$1" apt-get install -qq systemd-resolved',
+)
+_BOOTSTRAP = (
+    "mmdebstrap",
+    "--mode=root",
+    "--variant=apt",
+    f"--include={_PACKAGES}",
+    "--dpkgopt=force-unsafe-io",
+    *(f"--customize-hook={hook}" for hook in _HOOKS),
+    "trixie",
+)
+# In namespaces of its own, a build that is cut short leaves no mount and no process.
+_APART = "setpriv --pdeathsig=KILL unshare --mount --pid --fork --kill-child --mount-proc"
 
 
-def ensure_image(script: Path, arguments: Sequence[str], say: Callable[[str], None]) -> Path:
-    """Build the root unless it is there. The script runs inside it, as it would for a baked AMI."""
-    steps = [
-        f"--include={_PACKAGES}",
-        "--dpkgopt=force-unsafe-io",
-        f'--customize-hook=chroot "$1" bash /tmp/bake {shlex.join(arguments)}',
-        f"--customize-hook={_LAST_STEP}",
-    ]
-    image = IMAGES / hashlib.sha256(script.read_bytes() + repr(steps).encode()).hexdigest()[:16]
-    if image.exists():
-        return image
+@dataclass(frozen=True, slots=True)
+class Images:
+    """Each is a stack of layers, written as an overlay's `lowerdir`."""
+
+    stock: str
+    baked: str
+
+
+def ensure_images(script: Path, arguments: Sequence[str], say: Callable[[str], None]) -> Images:
+    """Build what is not there. The script runs in the stock root, as it would for a baked AMI."""
+    root = IMAGES / f"stock-{_digest(_BOOTSTRAP)}"
+    layers = IMAGES / f"layers-{_digest(root, script.read_text(), arguments, _BAKE.read_text())}"
+
+    def bootstrap(draft: Path) -> None:
+        say("Building the Debian 13 image that instances boot. This is done once, in a minute.")
+        _run(*_BOOTSTRAP, draft)
+
+    def bake(draft: Path) -> None:
+        say(f"Running {script.name} in the image, and keeping its packages as a mirror.")
+        _run("bash", _BAKE, root, draft, script, *arguments)
+        write_mirror_layer(draft / "mirror", draft / "packages")
+
+    _ensure(root, bootstrap)
+    _ensure(layers, bake)
+    return Images(stock=f"{layers / 'mirror'}:{root}", baked=f"{layers / 'baked'}:{root}")
+
+
+def _digest(*inputs: object) -> str:
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
+
+
+def _ensure(folder: Path, build: Callable[[Path], None]) -> None:
+    if folder.exists():
+        return
     IMAGES.mkdir(parents=True, exist_ok=True, mode=0o700)
     with (IMAGES / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not image.exists():
-            say(
-                "Building the Debian 13 image that instances boot. This is done once, and takes "
-                "a few minutes."
-            )
-            _build(image, [f"--customize-hook=upload {shlex.quote(str(script))} /tmp/bake", *steps])
-    return image
+        if not folder.exists():
+            draft = IMAGES / "draft"
+            shutil.rmtree(draft, ignore_errors=True)
+            build(draft)
+            draft.rename(folder)
 
 
-def _build(image: Path, steps: list[str]) -> None:
-    draft, log = IMAGES / "draft", IMAGES / "build.log"
-    shutil.rmtree(draft, ignore_errors=True)
-    # In namespaces of its own, a build that is cut short leaves no mount and no process.
-    apart = [
-        "setpriv",
-        "--pdeathsig=KILL",
-        "unshare",
-        "--mount",
-        "--pid",
-        "--fork",
-        "--kill-child",
-        "--mount-proc",
-    ]
-    command = [*apart, "mmdebstrap", "--mode=root", "--variant=apt", *steps, "trixie", str(draft)]
+def _run(*command: str | Path) -> None:
+    log = IMAGES / "build.log"
     with log.open("w") as output:
         failed = subprocess.run(
-            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, umask=0o022
+            [*_APART.split(), *command],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            umask=0o022,
         ).returncode
     if failed:
         tail = "\n".join(log.read_text(errors="replace").splitlines()[-12:])
         raise CloudError(
             f"The image could not be built. Check the way to Debian's mirror. {log} ends:\n{tail}"
         )
-    draft.rename(image)

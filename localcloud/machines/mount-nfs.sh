@@ -1,8 +1,14 @@
-#!/bin/sh
+#!/bin/bash
 # Stands in for the NFS client: SERVER:/PATH becomes a bind mount of what that address exports.
-exported=/run/.localcloud/exports/${1%%:*}/${1#*:}
-if [ ! -d "$exported" ]; then
-  echo "mount.nfs4: nothing answers for $1" >&2
-  exit 32
-fi
+server=${1%%:*}
+exported=/run/.localcloud/exports/$server/${1#*:}
+fail() { echo "$1" >&2; exit 32; }
+
+# The real helper lands here when nfs-common is installed.
+[ -e /usr/sbin/mount.nfs.distrib ] ||
+  fail "mount: $2: bad option; you might need a /sbin/mount.<type> helper program."
+# shellcheck disable=SC2016  # the inner shell expands $0
+timeout 3 bash -c ': <"/dev/tcp/$0/2049"' "$server" 2>/dev/null ||
+  fail "mount.nfs4: Connection timed out for $1"
+[ -d "$exported" ] || fail "mount.nfs4: mounting $1 failed: No such file or directory"
 exec mount --bind "$exported" "$2"

@@ -13,7 +13,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..constants import SERVICE_ADDRESS, SYSTEM_PATH
+from moto.ec2.models import ec2_backends
+
+from ..constants import ACCOUNT_ID, SERVICE_ADDRESS, SYSTEM_PATH
 from ..ec2.things import Instance, Machines
 from ..folder import Folder
 from . import cgroups, disks
@@ -41,6 +43,8 @@ class Runner(Machines):
         keys_for: Callable[[str, str, str], tuple[str, str, str]],
         halted: Callable[[str, str], None],
     ) -> None:
+        # Called on the instance's own thread, which waits for it.
+        self.before_boot: Callable[[], None] = lambda: None
         self._folder = folder
         self._keys_for = keys_for
         self._halted = halted
@@ -90,7 +94,9 @@ class Runner(Machines):
                     profile = instance.template.get("IamInstanceProfile", {})
                     name = profile.get("Arn") or profile.get("Name")
                     keys = self._keys_for(region, name, instance.id) if name else None
-                    disks.write_own_layer(home / "disk", instance, region, keys)
+                    public_keys = _public_keys(region, instance)
+                    disks.write_own_layer(home / "disk", instance, region, keys, public_keys)
+                self.before_boot()
                 # The kernel ends a namespace's PID 1 with HUP for a reboot, and INT for a halt.
                 while (
                     not off.is_set() and self._boot(instance, home, machine, off) == -signal.SIGHUP
@@ -147,3 +153,9 @@ class Runner(Machines):
             os.close(reader)
             os.close(console)
         return process.wait()
+
+
+def _public_keys(region: str, instance: Instance) -> list[str]:
+    name = instance.template.get("KeyName", "")
+    pair = ec2_backends[ACCOUNT_ID][region].key_pairs.get(name)
+    return [f"{' '.join(pair.public_key.split()[:2])} {name}"] if pair else []

@@ -5,6 +5,7 @@ import subprocess
 from contextlib import contextmanager
 
 from slurmtide.localcloud.cloud import Cloud
+from slurmtide.localcloud.machines import cgroups
 from slurmtide.operations import rehearsal
 
 from .commands import succeeded, wait_for
@@ -18,11 +19,11 @@ class LocalCluster:
 
     @classmethod
     @contextmanager
-    def up(cls, path, *overrides):
+    def up(cls, path, *overrides, stock=False):
         """The cloud ends with this process, however that ends."""
         cloud = Cloud()
         try:
-            rehearsal.up(cloud, path, overrides)
+            rehearsal.up(cloud, path, overrides, stock=stock)
             yield cls(cloud)
         finally:
             cloud.stop()
@@ -36,6 +37,16 @@ class LocalCluster:
 
     def alice(self, *argv, **options):
         return self.run(*argv, user="alice", **options)
+
+    def wait_for_boot(self, instance_id):
+        def state():
+            if not cgroups.init_pid(self.cloud.folder.cgroup / instance_id):
+                return None
+            said = self.attempt("systemctl", "is-system-running", "--wait", host=instance_id).stdout
+            return said in ("running\n", "degraded\n") and said.strip()
+
+        reached = wait_for(state, f"{instance_id} to boot")
+        assert reached == "running", self.run("systemctl", "--failed", host=instance_id)
 
     def workstation(self, *argv):
         command, environment = rehearsal.workstation_command(

@@ -1,0 +1,24 @@
+#!/bin/bash
+# In namespaces of its own: bake.sh ROOT FOLDER SCRIPT ARGUMENT... runs a script on top of a root.
+# What the script changed ends up in FOLDER/baked, and what apt fetched in FOLDER/packages.
+set -euo pipefail
+root=$1 folder=$2 script=$3
+shift 3
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C.UTF-8 TMPDIR=/tmp
+
+mkdir -p "$folder"/{baked,packages,work,root}
+cd "$folder"
+mount -t overlay -o "lowerdir=$root,upperdir=baked,workdir=work,index=off,metacopy=off" overlay root
+mount -t proc proc root/proc
+for scratch in dev run tmp var/lib/apt/lists; do mount -t tmpfs tmpfs "root/$scratch"; done
+for device in null zero random urandom; do
+  : >"root/dev/$device"
+  mount --bind "/dev/$device" "root/dev/$device"
+done
+ln -s /proc/self/fd root/dev/fd
+mount --bind packages root/var/cache/apt/archives
+install -D -m 644 /etc/resolv.conf root/run/systemd/resolve/stub-resolv.conf
+cp "$script" root/tmp/bake
+
+chroot root bash /tmp/bake "$@"
+rm -f root/var/cache/apt/*.bin
