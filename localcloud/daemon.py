@@ -14,16 +14,19 @@ from werkzeug.serving import make_server
 from .account import Account
 from .constants import PORT, SERVICE_ADDRESS
 from .control import Control
+from .firewall import Firewall
 from .folder import Folder
 from .gateway import Gateway
+from .mount_targets import answer_mounts
 from .resolver import start_resolver
+from .tunnel import Tunnels
 
 
 def main(name: str, image: str, notes: str) -> None:
     if os.getpid() != 1:
         sys.exit("This changes its network, so it runs only in namespaces of its own.")
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(name)s: %(message)s")
-    for talkative in ("werkzeug", "botocore"):
+    for talkative in ("werkzeug", "botocore", "websockets"):
         logging.getLogger(talkative).setLevel(logging.WARNING)
     os.umask(0o022)
     threading.Thread(target=_follow_starter, daemon=True).start()
@@ -34,11 +37,18 @@ def main(name: str, image: str, notes: str) -> None:
 
     account = Account(Folder(name), image)
     gateway = Gateway(account)
+    firewall = Firewall(account)
+    firewall.sync()
+    account.runner.before_boot = firewall.sync
     start_resolver()
     # Every address of this namespace: loopback for the workstation, and the one for instances.
     endpoint = make_server("0.0.0.0", PORT, gateway, threaded=True)
-    for server in (endpoint, Control(account, gateway, json.loads(notes)).server()):
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    tunnels = Tunnels(account, firewall.sync).server()
+    # Last, because the cloud counts as started once this answers.
+    control = Control(account, gateway, json.loads(notes)).server()
+    servers = (each.serve_forever for each in (endpoint, tunnels, control))
+    for work in (firewall.follow, answer_mounts, *servers):
+        threading.Thread(target=work, daemon=True).start()
     while True:
         account.advance()
         time.sleep(0.05)

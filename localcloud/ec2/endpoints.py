@@ -1,0 +1,168 @@
+"""EC2 Instance Connect Endpoints, which moto lacks. Requests and replies are as boto3 has them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from moto.ec2.models import ec2_backends
+
+from ..account import Account
+from ..constants import ACCOUNT_ID
+from ..errors import ApiError
+from .launching import tags_of
+from .things import Subnet
+
+# The workstation has no resolver, so the name of every endpoint is an address.
+DNS_NAME = "127.0.0.1"
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    id: str
+    arn: str
+    vpc_id: str
+    subnet: Subnet
+    interface_id: str
+    address: str
+    group_ids: tuple[str, ...]
+    created_at: datetime
+    request: dict[str, Any]
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return tags_of(self.request.get("TagSpecifications"), "instance-connect-endpoint")
+
+
+_ENDPOINTS: WeakKeyDictionary[Account, dict[str, dict[str, Endpoint]]] = WeakKeyDictionary()
+
+
+def find_endpoint(account: Account, region: str, endpoint_id: str) -> Endpoint:
+    if found := _in_region(account, region).get(endpoint_id):
+        return found
+    raise ApiError(
+        "InvalidInstanceConnectEndpointId.NotFound",
+        f"The Instance Connect Endpoint ID '{endpoint_id}' does not exist",
+    )
+
+
+def _in_region(account: Account, region: str) -> dict[str, Endpoint]:
+    return _ENDPOINTS.setdefault(account, {}).setdefault(region, {})
+
+
+def _create(account: Account, region: str, request: dict[str, Any]) -> dict[str, Any]:
+    ec2, backend = account.ec2(region), ec2_backends[ACCOUNT_ID][region]
+    with ec2.lock:
+        subnet = ec2.surroundings.subnet(request.get("SubnetId", ""))
+        vpc_id = backend.get_subnet(subnet.id).vpc_id
+        for other in _in_region(account, region).values():
+            if request.get("ClientToken") and other.request == request:
+                return _created(other)
+            if other.vpc_id == vpc_id:
+                raise ApiError(
+                    "ResourceLimitExceeded", f"{vpc_id} has an Instance Connect Endpoint already."
+                )
+        for group_id in request.get("SecurityGroupIds", []):
+            if group_id not in backend.groups[vpc_id]:
+                raise ApiError(
+                    "InvalidGroup.NotFound",
+                    f"The security group '{group_id}' does not exist in VPC '{vpc_id}'",
+                )
+        if not (address := next(ec2.free_addresses(subnet), None)):
+            raise ApiError("InsufficientFreeAddressesInSubnet", f"{subnet.id} has no free address.")
+        endpoint_id = ec2.new_id("eice")
+        interface = backend.create_network_interface(
+            subnet.id,
+            address,
+            group_ids=request.get("SecurityGroupIds"),
+            description=f"EC2 Instance Connect Endpoint Interface {endpoint_id}",
+        )
+        interface.interface_type, interface.status = "ec2_instance_connect_endpoint", "in-use"
+        interface.requester_managed = True
+        endpoint = _in_region(account, region)[endpoint_id] = Endpoint(
+            id=endpoint_id,
+            arn=account.arn(region, "ec2", f"instance-connect-endpoint/{endpoint_id}"),
+            vpc_id=vpc_id,
+            subnet=subnet,
+            interface_id=interface.id,
+            address=address,
+            group_ids=tuple(group.id for group in interface.group_set),
+            created_at=datetime.now(UTC),
+            request=request,
+        )
+    return _created(endpoint)
+
+
+def _created(endpoint: Endpoint) -> dict[str, Any]:
+    return {
+        "InstanceConnectEndpoint": _described(endpoint),
+        "ClientToken": endpoint.request.get("ClientToken"),
+    }
+
+
+def _describe(account: Account, region: str, request: dict[str, Any]) -> dict[str, Any]:
+    ids = request.get("InstanceConnectEndpointIds")
+    with account.ec2(region).lock:
+        found = [
+            find_endpoint(account, region, each) for each in ids or _in_region(account, region)
+        ]
+    for wanted in request.get("Filters", []):
+        values_of = _filter(wanted["Name"])
+        found = [
+            each
+            for each in found
+            if any(fnmatchcase(a, b) for a in values_of(each) for b in wanted.get("Values", []))
+        ]
+    return {"InstanceConnectEndpoints": [_described(each) for each in found]}
+
+
+def _filter(name: str) -> Callable[[Endpoint], list[str]]:
+    if name.startswith("tag:"):
+        return lambda each: [value for key, value in each.tags.items() if name == f"tag:{key}"]
+    if name not in _FILTERS:
+        raise ApiError("InvalidParameterValue", f"The filter '{name}' is invalid")
+    return _FILTERS[name]
+
+
+def _delete(account: Account, region: str, request: dict[str, Any]) -> dict[str, Any]:
+    with account.ec2(region).lock:
+        endpoint = find_endpoint(account, region, request.get("InstanceConnectEndpointId", ""))
+        ec2_backends[ACCOUNT_ID][region].enis.pop(endpoint.interface_id, None)
+        del _in_region(account, region)[endpoint.id]
+    return {"InstanceConnectEndpoint": _described(endpoint) | {"State": "delete-in-progress"}}
+
+
+def _described(endpoint: Endpoint) -> dict[str, Any]:
+    return {
+        "InstanceConnectEndpointId": endpoint.id,
+        "InstanceConnectEndpointArn": endpoint.arn,
+        "OwnerId": ACCOUNT_ID,
+        "State": "create-complete",
+        "DnsName": DNS_NAME,
+        "NetworkInterfaceIds": [endpoint.interface_id],
+        "VpcId": endpoint.vpc_id,
+        "AvailabilityZone": endpoint.subnet.zone,
+        "CreatedAt": endpoint.created_at,
+        "SubnetId": endpoint.subnet.id,
+        "PreserveClientIp": endpoint.request.get("PreserveClientIp", False),
+        "SecurityGroupIds": list(endpoint.group_ids),
+        "Tags": [{"Key": key, "Value": value} for key, value in endpoint.tags.items()],
+    }
+
+
+_FILTERS: dict[str, Callable[[Endpoint], list[str]]] = {
+    "instance-connect-endpoint-id": lambda each: [each.id],
+    "state": lambda _: ["create-complete"],
+    "subnet-id": lambda each: [each.subnet.id],
+    "tag-key": lambda each: list(each.tags),
+    "tag-value": lambda each: list(each.tags.values()),
+    "vpc-id": lambda each: [each.vpc_id],
+}
+
+ACTIONS: dict[str, Callable[[Account, str, dict[str, Any]], dict[str, Any]]] = {
+    "CreateInstanceConnectEndpoint": _create,
+    "DeleteInstanceConnectEndpoint": _delete,
+    "DescribeInstanceConnectEndpoints": _describe,
+}
