@@ -2,41 +2,48 @@
 
 import threading
 import time
+from contextlib import suppress
 from typing import Any
 
 import boto3
 from botocore import xform_name
 from botocore.config import Config
-from moto.sts.models import sts_backends
+from botocore.exceptions import ClientError
 
-from .constants import ACCOUNT_ID, ENDPOINT, partition
+from .constants import ACCOUNT_ID, ENDPOINT, MOTO_KEY, OWN_KEY, partition
 from .ec2.in_moto import InMoto
 from .ec2.model import Ec2
+from .errors import ApiError
 from .faults import Faults
 from .folder import Folder
 from .functions import Functions
+from .iam.guard import Guard
+from .iam.roles import Roles
+from .images import Images
 from .machines.runner import Runner
 from .scaling_groups import ScalingGroup
 
-# Calls with this key are the cloud's inner workings: unrecorded, and spared from faults.
-OWN_KEY = "LOCALCLOUDITSELF"
+_NO_KEYS = ("NOCREDENTIALS", "none", "none")
 
 
 class Account:
     def __init__(self, folder: Folder, image: str) -> None:
         self.folder = folder
         self.faults = Faults(time.time)
+        self.guard = Guard(self.ec2, time.time)
+        self.images = Images()
         self.functions = Functions(folder)
         self.runner = Runner(folder, image, self._profile_keys, self._instance_halted)
         self.scaling_groups: list[ScalingGroup] = []
         self.regions: dict[str, Ec2] = {}
-        self._clients: dict[tuple[str, str], Any] = {}
+        self._clients: dict[tuple[str, str, str], Any] = {}
         self._lock = threading.Lock()
 
     def ec2(self, region: str) -> Ec2:
         with self._lock:
             if region not in self.regions:
-                self.regions[region] = Ec2(InMoto(region), self.runner, self.faults, time.time)
+                surroundings = InMoto(region, self.images)
+                self.regions[region] = Ec2(surroundings, self.runner, self.faults, time.time)
             return self.regions[region]
 
     def advance(self) -> None:
@@ -48,41 +55,58 @@ class Account:
 
     def call(self, region: str, service: str, action: str, /, **parameters: Any) -> dict[str, Any]:
         """Call a service. Like CloudFormation, take text for numbers and leave out None."""
-        with self._lock:
-            if (region, service) not in self._clients:
-                self._clients[region, service] = boto3.client(
-                    service,
-                    region,
-                    endpoint_url=ENDPOINT,
-                    aws_access_key_id=OWN_KEY,
-                    aws_secret_access_key="local",
-                    config=Config(retries={"total_max_attempts": 1}),
-                )
-        client = self._clients[region, service]
-        shape = client.meta.service_model.operation_model(action).input_shape
-        return getattr(client, xform_name(action))(**_fitted(parameters, shape))
+        return self._call(OWN_KEY, region, service, action, parameters)
 
-    def role_keys(self, region: str, role_arn: str, session: str) -> tuple[str, str, str]:
-        keys = self.call(region, "sts", "AssumeRole", RoleArn=role_arn, RoleSessionName=session)[
-            "Credentials"
-        ]
+    def ask_moto(
+        self, region: str, service: str, action: str, /, **parameters: Any
+    ) -> dict[str, Any]:
+        """moto's own answer, for a handler that builds on it. Raises ApiError."""
+        try:
+            return self._call(MOTO_KEY, region, service, action, parameters)
+        except ClientError as error:
+            details = error.response.get("Error", {})
+            raise ApiError(details.get("Code", ""), details.get("Message", "")) from None
+
+    def role_keys(
+        self, region: str, role_arn: str, session: str, service: str = "lambda"
+    ) -> tuple[str, str, str]:
+        """Keys with which a service acts as a role. Raises ApiError unless the role trusts it."""
+        source = self.arn(region, "ec2", f"instance/{session}")
+        context = {"ec2:SourceInstanceARN": source} if service == "ec2" else {}
+        caller = self.guard.service_session(region, service, role_arn, session, context)
+        reply = self.ask_moto(
+            region, "sts", "AssumeRole", RoleArn=role_arn, RoleSessionName=session
+        )
+        keys = reply["Credentials"]
+        self.guard.admit(keys["AccessKeyId"], caller)
         return keys["AccessKeyId"], keys["SecretAccessKey"], keys["SessionToken"]
-
-    def role_of(self, access_key: str) -> str:
-        for name in ("aws", "aws-cn", "aws-us-gov"):
-            if session := sts_backends[ACCOUNT_ID][name].get_assumed_role_from_access_key(
-                access_key
-            ):
-                return session.role_arn.rpartition("/")[2]
-        return "workstation"
 
     def arn(self, region: str, service: str, resource: str) -> str:
         return f"arn:{partition(region)}:{service}:{region}:{ACCOUNT_ID}:{resource}"
 
+    def _call(
+        self, key: str, region: str, service: str, action: str, parameters: dict[str, Any]
+    ) -> dict[str, Any]:
+        with self._lock:
+            if (key, region, service) not in self._clients:
+                self._clients[key, region, service] = boto3.client(
+                    service,
+                    region,
+                    endpoint_url=ENDPOINT,
+                    aws_access_key_id=key,
+                    aws_secret_access_key="local",
+                    config=Config(retries={"total_max_attempts": 1}),
+                )
+        client = self._clients[key, region, service]
+        shape = client.meta.service_model.operation_model(action).input_shape
+        return getattr(client, xform_name(action))(**_fitted(parameters, shape))
+
     def _profile_keys(self, region: str, profile: str, session: str) -> tuple[str, str, str]:
-        name = profile.rpartition("/")[2]
-        found = self.call(region, "iam", "GetInstanceProfile", InstanceProfileName=name)
-        return self.role_keys(region, found["InstanceProfile"]["Roles"][0]["Arn"], session)
+        """An instance whose role EC2 cannot assume still boots, and none of its calls works."""
+        for role in Roles(region).of_profile(profile) or []:
+            with suppress(ApiError):
+                return self.role_keys(region, role.arn, session, "ec2")
+        return _NO_KEYS
 
     def _instance_halted(self, region: str, instance_id: str) -> None:
         ec2 = self.ec2(region)

@@ -8,7 +8,16 @@ ENDPOINT = f"http://127.0.0.1:{PORT}"
 INSTANCE_ENDPOINT = f"http://{SERVICE_ADDRESS}:{PORT}"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-# SSM's public parameters, and the architecture of the image that each names.
+WORKSTATION_KEY = "LOCALWORKSTATION"
+# Calls with this key are the cloud's inner workings: unrecorded, and spared from faults.
+OWN_KEY = "LOCALCLOUDITSELF"
+# Calls with this one go straight to moto, for an answer that the cloud then corrects.
+MOTO_KEY = "LOCALCLOUDTOMOTO"
+
+SPOT_ROLE = "AWSServiceRoleForEC2Spot"
+MOST_TAGS = 50
+
+# SSM's public parameters, the image that each names at first, and that image's architecture.
 PUBLIC_IMAGES = {
     "/aws/service/debian/release/13/latest/amd64": "ami-0deb13000000ad640",
     "/aws/service/debian/release/13/latest/arm64": "ami-0deb13000000aa640",

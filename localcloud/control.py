@@ -31,6 +31,7 @@ class Control:
             {
                 "id": each.id,
                 "type": each.hardware.name,
+                "image": each.template["ImageId"],
                 "zone": each.subnet.zone,
                 "market": each.market,
                 "state": each.state,
@@ -47,6 +48,9 @@ class Control:
             self._account.faults.clear()
             return
         options = parse_options(kind, words)
+        if kind == "new-image":
+            self._account.images.publish()
+            return
         for key, known in (
             ("type", INSTANCE_TYPES),
             ("service", boto3.Session().get_available_services()),

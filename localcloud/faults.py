@@ -31,6 +31,7 @@ KINDS = {
     "lag": Kind("EC2 answers as it would have so long ago", ("seconds",), ("for",)),
     "empty-list": Kind("DescribeInstances finds nothing", (), ("times", "for")),
     "boot-fail": Kind("new instances hang at boot", (), ("type", "for")),
+    "new-image": Kind("Debian publishes a newer AMI"),
     "spot": Kind("a Spot instance gets its notice, then ends", ("instance",), ("notice",)),
     "rebalance": Kind("a Spot instance gets a rebalance recommendation", ("instance",)),
     "impair": Kind("an instance fails its status check", ("instance",), ("for",)),
@@ -80,6 +81,8 @@ def parse_options(kind: str, words: Iterable[str]) -> dict[str, str]:
     keys, options = (*KINDS[kind].required, *KINDS[kind].optional), {}
     for word in words:
         key, _, value = word.partition("=")
+        if not keys:
+            raise CloudUsageError(f'The fault {kind} takes no keys. Remove "{word}".')
         if key not in keys:
             raise CloudUsageError(f'The fault {kind} has no key "{key}". {hint(key, keys)}')
         pattern, form = _FORMS.get(key, (r"[\w.-]+", "a name"))

@@ -1,7 +1,8 @@
-"""The one AWS endpoint. It records each call, applies faults, and picks who answers."""
+"""The one AWS endpoint. It records each call, applies faults, judges it, and picks who answers."""
 
 import io
 import logging
+import re
 import socket
 import threading
 import time
@@ -13,14 +14,21 @@ from typing import Any
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug import Request, Response
 
-from . import wire
-from .account import OWN_KEY, Account
+from . import limits, lookups, wire
+from .account import Account
 from .cloudformation.api import CloudFormation
 from .cloudformation.custom import REPLY_PATH
+from .constants import MOTO_KEY, OWN_KEY
 from .ec2 import api as ec2_api
 from .errors import ApiError, LostReplyError
+from .validation import invalid, validate
 
 log = logging.getLogger(__name__)
+
+# By service and action: the calls that are answered here, ahead of the EC2 model and moto.
+_HANDLERS: dict[tuple[str, str], lookups.Handler] = {
+    **lookups.HANDLERS,
+}
 
 
 class Gateway:
@@ -41,16 +49,17 @@ class Gateway:
         try:
             call = wire.identify(request)
         except ApiError as error:
-            return wire.error_reply(None, request, error)
+            return wire.error_reply(None, error)
+        if call.access_key == MOTO_KEY:
+            return self._ask_moto(call, request)
         if call.access_key == OWN_KEY:
             return self._answer(call, request)
 
-        role = self._account.role_of(call.access_key)
         entry = {
             "time": time.time(),
             "service": call.service,
             "action": call.action,
-            "role": role,
+            "role": self._account.guard.name_of(call.access_key),
             "error": None,
         }
         try:
@@ -59,7 +68,7 @@ class Gateway:
             )
             entry["error"] = wire.error_in(response)
         except ApiError as error:
-            response, entry["error"] = wire.error_reply(call, request, error), error.code
+            response, entry["error"] = wire.error_reply(call, error), error.code
         except LostReplyError:
             request.environ["werkzeug.socket"].shutdown(socket.SHUT_RDWR)
             response, entry["error"] = Response(), "LostReply"
@@ -68,22 +77,53 @@ class Gateway:
 
     def _answer(self, call: wire.Call, request: Request) -> Response:
         try:
-            if call.service == "cloudformation":
-                result = self._cloudformation.call(
-                    call.region, call.action, wire.parameters(call, request)
-                )
-            elif call.service == "ec2" and ec2_api.answers(call.action):
-                result = ec2_api.call(
-                    self._account.ec2(call.region), call.action, wire.parameters(call, request)
-                )
-            else:
-                return self._ask_moto(call, request)
-            return wire.reply(call, result)
+            parameters = self._admit(call, request)
+            if (result := self._own_answer(call, parameters)) is not None:
+                return wire.reply(call, result)
+            return self._moto_answer(call, request, parameters)
         except ApiError as error:
-            return wire.error_reply(call, request, error)
+            return wire.error_reply(call, error)
         except Exception as error:
             log.exception("%s:%s crashed", call.service, call.action)
-            return wire.error_reply(call, request, ApiError("InternalFailure", repr(error), 500))
+            return wire.error_reply(call, ApiError("InternalFailure", repr(error), 500))
+
+    def _admit(self, call: wire.Call, request: Request) -> dict[str, Any]:
+        """The call's parameters, if it is well formed, allowed, and within the service's limits."""
+        guard = self._account.guard
+        guard.authenticate(call)
+        try:
+            parameters = wire.parameters(call, request)
+        except wire.MalformedError as error:
+            raise invalid(call, f"The request is malformed: {error}") from None
+        validate(call, parameters)
+        guard.authorize(call, parameters)
+        limits.enforce(call, parameters)
+        if call.service == "ec2":
+            ec2_api.stop_if_dry_run(parameters)
+            guard.provide_spot_role(call, parameters)
+        return parameters
+
+    def _own_answer(self, call: wire.Call, parameters: dict[str, Any]) -> dict[str, Any] | None:
+        if handler := _HANDLERS.get((call.service, call.action)):
+            return handler(self._account, call.region, parameters)
+        if call.service == "cloudformation":
+            return self._cloudformation.call(call.region, call.action, parameters)
+        if call.service == "ec2" and ec2_api.answers(call.action):
+            return ec2_api.call(self._account.ec2(call.region), call.action, parameters)
+        return None
+
+    def _moto_answer(
+        self, call: wire.Call, request: Request, parameters: dict[str, Any]
+    ) -> Response:
+        guard, what = self._account.guard, (call.service, call.action)
+        assumed = guard.assumed(call, parameters) if what == ("sts", "AssumeRole") else None
+        response = self._ask_moto(call, request)
+        if assumed and (key := re.search(r"<AccessKeyId>(\w+)", response.get_data(as_text=True))):
+            guard.admit(key[1], assumed)
+        reads_object = what in (("s3", "GetObject"), ("s3", "HeadObject"))
+        if reads_object and wire.error_in(response) in ("NoSuchKey", "404"):
+            guard.authorize_missing_object(call, parameters)
+        return response
 
     def _ask_moto(self, call: wire.Call, request: Request) -> Response:
         body = request.get_data()

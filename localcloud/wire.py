@@ -1,5 +1,6 @@
 """AWS over HTTP: which call a request is, and the encoding of our own answers."""
 
+import gzip
 import json
 import re
 import uuid
@@ -10,15 +11,27 @@ from urllib.parse import parse_qsl
 from xml.sax.saxutils import escape
 
 from botocore.exceptions import UnknownServiceError
-from moto.core.parse import PROTOCOL_PARSERS
+from botocore.model import OperationNotFoundError
+from moto.core import cbor
+from moto.core.parse import PROTOCOL_PARSERS, RequestParserError
 from moto.core.serialize import SERIALIZERS, SerializationContext
 from moto.core.utils import get_service_model
 from werkzeug import Request, Response
 
+from .constants import ACCOUNT_ID, partition
 from .errors import ApiError
 
 _CREDENTIAL = re.compile(r"Credential=([^/]+)/\d+/([^/]+)/([^/]+)/")
-_MODEL_NAMES = {"elasticfilesystem": "efs", "monitoring": "cloudwatch"}
+_MODEL_NAMES = {
+    "elasticfilesystem": "efs",
+    "monitoring": "cloudwatch",
+    "servicequotas": "service-quotas",
+}
+_CBOR = "smithy-rpc-v2-cbor"
+
+
+class MalformedError(Exception):
+    """The body cannot be read as the protocol and the model say."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +40,35 @@ class Call:
     region: str
     service: str
     action: str
+    protocol: str
+
+    @property
+    def operation(self) -> Any:
+        """Its model, or None if botocore does not know it."""
+        try:
+            return model.operation_model(self.action) if (model := _model(self.service)) else None
+        except OperationNotFoundError:
+            return None
+
+    def arn(self, resource: str, *, region: str | None = None, account: str = ACCOUNT_ID) -> str:
+        where = self.region if region is None else region
+        return f"arn:{partition(self.region)}:{self.service}:{where}:{account}:{resource}"
+
+
+@dataclass(frozen=True, slots=True)
+class _Route:
+    action: str
+    method: str
+    path: re.Pattern[str]
+    needs: set[str]
 
 
 @cache
 def _model(service: str) -> Any:
-    return get_service_model(service)
+    try:
+        return get_service_model(service)
+    except UnknownServiceError:
+        return None
 
 
 def identify(request: Request) -> Call:
@@ -40,62 +77,84 @@ def identify(request: Request) -> Call:
         raise ApiError("MissingAuthenticationToken", "The request is not signed.", 403)
     access_key, region, service = signed.groups()
     service = _MODEL_NAMES.get(service, service)
-    action = request.headers.get("X-Amz-Target", "").rpartition(".")[2] or _form(request).get(
-        "Action"
-    )
-    return Call(access_key, region, service, action or _rest_action(service, request))
+    # The client chooses: SQS and CloudWatch speak several protocols.
+    protocol = _model(service).metadata["protocol"] if _model(service) else "rest-json"
+    if protocol.startswith("rest-"):
+        route = _route(service, request)
+        action = route.action if route else request.path.rpartition("/")[2]
+    elif target := request.headers.get("X-Amz-Target"):
+        protocol, action = "json", target.rpartition(".")[2]
+    elif request.headers.get("Smithy-Protocol") == "rpc-v2-cbor":
+        protocol, action = _CBOR, request.path.rpartition("/")[2]
+    else:
+        protocol, action = "ec2" if protocol == "ec2" else "query", _form(request).get("Action", "")
+    return Call(access_key, region, service, action, protocol)
+
+
+def _body(request: Request) -> bytes:
+    """SDKs compress a large PutMetricData."""
+    body = request.get_data()
+    return gzip.decompress(body) if request.content_encoding == "gzip" else body
 
 
 def _form(request: Request) -> dict[str, str]:
-    if request.mimetype != "application/x-www-form-urlencoded":
-        return {}
-    return dict(parse_qsl(request.get_data(as_text=True), keep_blank_values=True))
+    text = _body(request).decode(errors="replace")
+    return request.args.to_dict() | dict(parse_qsl(text, keep_blank_values=True))
 
 
 @cache
-def _rest_routes(service: str) -> list[tuple[str, re.Pattern[str], set[str], str]]:
+def _routes(service: str) -> list[_Route]:
     """Each operation's method, path, and required query keys and headers; strictest first."""
     routes = []
-    for name in _model(service).operation_names:
+    for name in _model(service).operation_names if _model(service) else ():
         operation = _model(service).operation_model(name)
         path, _, query = operation.http["requestUri"].partition("?")
-        pattern = re.sub(r"\{\w+\}", "[^/]+", re.sub(r"\{\w+\+\}", ".+", path.rstrip("/")))
+        pattern = re.sub(r"\{(\w+)\+\}", r"(?P<\1>.+)", path.rstrip("/"))
+        pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", pattern)
         needs = {key.lower() for key, _ in parse_qsl(query, keep_blank_values=True)}
         shape = operation.input_shape
         for member in shape.required_members if shape else ():
-            if (how := shape.members[member].serialization).get("location") in (
-                "header",
-                "querystring",
-            ):
+            how = shape.members[member].serialization
+            if how.get("location") in ("header", "querystring"):
                 needs.add(how["name"].lower())
-        routes.append((operation.http["method"], re.compile(f"{pattern}/?"), needs, name))
-    return sorted(routes, key=lambda route: -len(route[2]))
+        routes.append(_Route(name, operation.http["method"], re.compile(f"{pattern}/?"), needs))
+    return sorted(routes, key=lambda route: -len(route.needs))
 
 
-def _rest_action(service: str, request: Request) -> str:
+def _route(service: str, request: Request) -> _Route | None:
     has = {key.lower() for key in [*request.args, *request.headers.keys()]}
-    try:
-        routes = _rest_routes(service)
-    except UnknownServiceError:
-        routes = []
-    for method, pattern, needs, name in routes:
-        if method == request.method and needs <= has and pattern.fullmatch(request.path):
-            return name
-    return request.path.rpartition("/")[2]
+    for each in _routes(service):
+        if (
+            each.method == request.method
+            and each.needs <= has
+            and each.path.fullmatch(request.path)
+        ):
+            return each
+    return None
 
 
 def parameters(call: Call, request: Request) -> dict[str, Any]:
-    """For the services that speak the query protocols, as EC2 and CloudFormation do."""
-    model = _model(call.service)
-    parser = PROTOCOL_PARSERS[model.protocol](model.operation_model(call.action))
-    return parser.parse({"values": _form(request)})  # pyright: ignore[reportArgumentType]
+    """The request as boto3 would take it. Empty for a call that botocore does not know."""
+    if not (operation := call.operation):
+        return {}
+    parts: Any = {"headers": request.headers, "values": request.args}
+    try:
+        if call.protocol.startswith("rest-"):
+            route = _route(call.service, request)
+            found = route and route.path.fullmatch(request.path)
+            parts |= {"body": request.get_data(), "url_params": found.groupdict() if found else {}}
+        elif call.protocol in ("ec2", "query"):
+            parts["values"] = _form(request)
+        else:
+            parts["body"] = _body(request)
+        return PROTOCOL_PARSERS[call.protocol](operation).parse(parts) or {}
+    except (RequestParserError, AttributeError, TypeError, ValueError) as error:
+        raise MalformedError(str(error)) from error
 
 
 def reply(call: Call, result: dict[str, Any]) -> Response:
-    model, request_id = _model(call.service), str(uuid.uuid4())
-    serializer = SERIALIZERS[model.protocol](
-        model.operation_model(call.action), SerializationContext(request_id)
-    )
+    request_id = str(uuid.uuid4())
+    serializer = SERIALIZERS[call.protocol](call.operation, SerializationContext(request_id))
     encoded = serializer.serialize(result)
     return Response(
         encoded["body"],
@@ -104,17 +163,18 @@ def reply(call: Call, result: dict[str, Any]) -> Response:
     )
 
 
-def error_reply(call: Call | None, request: Request, error: ApiError) -> Response:
-    request_id = str(uuid.uuid4())
-    headers = {"x-amzn-RequestId": request_id}
-    if "json" in request.mimetype:
-        body = json.dumps({"__type": error.code, "message": error.message})
-        return Response(
-            body, error.status, headers | {"x-amzn-ErrorType": error.code}, request.mimetype
-        )
+def error_reply(call: Call | None, error: ApiError) -> Response:
+    request_id, protocol = str(uuid.uuid4()), call.protocol if call else "query"
+    headers = {"x-amzn-RequestId": request_id, "x-amzn-ErrorType": error.code}
+    fields = {"__type": error.code, "message": error.message}
+    if protocol == _CBOR:
+        headers["Smithy-Protocol"] = "rpc-v2-cbor"
+        return Response(cbor.dumps(fields), error.status, headers, "application/cbor")
+    if "json" in protocol:
+        return Response(json.dumps(fields), error.status, headers, "application/x-amz-json-1.1")
     code, message = escape(error.code), escape(error.message)
     body = f"<Error><Code>{code}</Code><Message>{message}</Message></Error>"
-    if call and call.service == "ec2":
+    if protocol == "ec2":
         body = f"<Response><Errors>{body}</Errors><RequestID>{request_id}</RequestID></Response>"
     elif not call or call.service != "s3":
         body = f"<ErrorResponse>{body}<RequestId>{request_id}</RequestId></ErrorResponse>"
@@ -128,4 +188,6 @@ def error_in(response: Response) -> str | None:
         r'<Code>([^<]+)|"__type": *"(?:[^"#]*#)?([^"]+)',
         response.get_data().decode(errors="replace"),
     )
-    return (found[1] or found[2]) if found else str(response.status_code)
+    if found:
+        return found[1] or found[2]
+    return response.headers.get("x-amzn-ErrorType") or str(response.status_code)

@@ -29,11 +29,16 @@ def answers(action: str) -> bool:
     return action in _ACTIONS or action in _NOT_MODELLED
 
 
+def stop_if_dry_run(request: dict[str, Any]) -> None:
+    if request.get("DryRun"):
+        message = "Request would have succeeded, but DryRun flag is set."
+        raise ApiError("DryRunOperation", message, 412)
+
+
 def call(ec2: Ec2, action: str, request: dict[str, Any]) -> dict[str, Any]:
-    if action not in _ACTIONS or request.get("DryRun"):
-        raise ApiError(
-            "UnsupportedOperation", f"The local cloud does not model this use of {action}."
-        )
+    stop_if_dry_run(request)
+    if action not in _ACTIONS:
+        raise ApiError("UnsupportedOperation", f"The local cloud does not model {action}.")
     with ec2.lock:
         ec2.advance()
         ec2.buckets.take_request(action)

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import ApiError
@@ -12,6 +13,7 @@ from .model import Ec2
 from .things import Instance
 
 _PRIORITIZED = ("prioritized", "capacity-optimized-prioritized")
+_OVERRIDDEN = ("ImageId", "KeyName", "IamInstanceProfile", "BlockDeviceMappings", "MetadataOptions")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -46,7 +48,7 @@ def create_fleet(ec2: Ec2, request: dict[str, Any]) -> dict[str, Any]:
         )
 
     fleet_id = ec2.new_id("fleet")
-    choices = _choices(ec2, request, market, fleet_id)
+    choices = _choices(ec2, request, fleet_id)
     ec2.random.shuffle(choices)
     if options.get("AllocationStrategy") in _PRIORITIZED:
         choices.sort(key=lambda choice: choice.priority)
@@ -98,36 +100,41 @@ def create_fleet(ec2: Ec2, request: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _choices(ec2: Ec2, request: dict[str, Any], market: str, fleet_id: str) -> list[_Choice]:
+def fleet_orders(ec2: Ec2, request: dict[str, Any]) -> Iterator[tuple[Order, dict[str, Any]]]:
+    """What each override asks for, and how the reply names that override."""
+    market = request["TargetCapacitySpecification"].get("DefaultTargetCapacityType", "")
     tags = tags_of(request.get("TagSpecifications"), "instance")
-    if len(tags) > 50 or not 0 < len(request["LaunchTemplateConfigs"]) <= 50:
-        raise ApiError("InvalidParameterValue", "A fleet takes up to 50 tags and 50 templates.")
-    choices = []
     for config in request["LaunchTemplateConfigs"]:
-        specification = config["LaunchTemplateSpecification"]
+        specification = config.get("LaunchTemplateSpecification", {})
         if "Version" not in specification:
             raise ApiError("MissingParameter", "The launch template's Version is required.")
         template = ec2.surroundings.template(specification)
         for override in config.get("Overrides", [{}]):
             order = Order(
-                template=template,
+                template=template | {key: override[key] for key in _OVERRIDDEN if key in override},
                 instance_type=override.get("InstanceType") or template.get("InstanceType", ""),
                 subnet_id=override.get("SubnetId"),
                 market=market,
-                tags=tags | {"aws:ec2:fleet-id": fleet_id},
+                tags=tags,
                 placement_group=override.get("Placement", {}).get("GroupName"),
                 max_price=float(override["MaxPrice"]) if "MaxPrice" in override else None,
             )
-            zone = ec2.surroundings.subnet(order.subnet_id or "").zone
-            echo = {"LaunchTemplateSpecification": specification, "Overrides": override}
-            choices.append(
-                _Choice(
-                    order,
-                    zone,
-                    override.get("Priority", math.inf),
-                    {"LaunchTemplateAndOverrides": echo},
-                )
-            )
+            yield order, {"LaunchTemplateSpecification": specification, "Overrides": override}
+
+
+def _choices(ec2: Ec2, request: dict[str, Any], fleet_id: str) -> list[_Choice]:
+    tags = tags_of(request.get("TagSpecifications"), "instance")
+    if len(tags) > 50 or not 0 < len(request["LaunchTemplateConfigs"]) <= 50:
+        raise ApiError("InvalidParameterValue", "A fleet takes up to 50 tags and 50 templates.")
+    choices = [
+        _Choice(
+            replace(order, tags=tags | {"aws:ec2:fleet-id": fleet_id}),
+            ec2.surroundings.subnet(order.subnet_id or "").zone,
+            echo["Overrides"].get("Priority", math.inf),
+            {"LaunchTemplateAndOverrides": echo},
+        )
+        for order, echo in fleet_orders(ec2, request)
+    ]
     if len({(each.order.instance_type, each.zone) for each in choices}) < len(choices):
         raise ApiError(
             "InvalidFleetConfig", "The fleet configuration contains duplicate instance pools."

@@ -17,7 +17,9 @@ from moto.sqs.exceptions import QueueDoesNotExist
 
 from ..constants import ACCOUNT_ID
 from ..errors import ApiError
-from .things import Hardware, Interface, Subnet
+from ..iam.roles import Roles
+from ..images import Images
+from .things import Hardware, Interface, Named, Subnet
 
 
 @cache
@@ -27,7 +29,8 @@ def _offerings(region: str) -> frozenset[tuple[str, str]]:
 
 
 class InMoto:
-    def __init__(self, region: str) -> None:
+    def __init__(self, region: str, images: Images) -> None:
+        self._images = images
         self._region = region
         self._backend = ec2_backends[ACCOUNT_ID][region]
         self._events: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
@@ -68,7 +71,7 @@ class InMoto:
             data = dict(template.get_version(specification["Version"]).data)
         except EC2ClientError:
             raise ApiError("InvalidLaunchTemplateId.VersionNotFound", "No such version") from None
-        return data | {"UserData": str(data.get("UserData", ""))}
+        return data | {"UserData": str(data.get("UserData", "")), "LaunchTemplateId": template.id}
 
     def hardware(self, instance_type: str) -> Hardware | None:
         if not (info := INSTANCE_TYPES.get(instance_type)):
@@ -80,6 +83,20 @@ class InMoto:
             architectures,
             "spot" in info["SupportedUsageClasses"],
         )
+
+    def architecture(self, image_id: str) -> str | None:
+        return image.architecture if (image := self._images.by_id.get(image_id)) else None
+
+    def has(self, kind: Named, name: str) -> bool:
+        match kind:
+            case "key-pair":
+                return any(each.name == name for each in self._backend.describe_key_pairs([]))
+            case "security-group":
+                return any(name in groups for groups in list(self._backend.groups.values()))
+            case "instance-profile":
+                return Roles(self._region).of_profile(name) is not None
+            case "role":
+                return Roles(self._region).named(name) is not None
 
     def is_offered(self, instance_type: str, zone: str) -> bool:
         known = _offerings(self._region)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..constants import IMAGE_ARCHITECTURES
+from ..constants import MOST_TAGS, SPOT_ROLE
 from ..errors import ApiError
 from ..faults import Fault
 from .model import Ec2
@@ -22,10 +22,27 @@ class Order:
     placement_group: str | None = None
     max_price: float | None = None
 
+    @property
+    def interface_id(self) -> str | None:
+        """That of an interface which exists already, and brings its subnet and groups."""
+        first, *_ = self.template.get("NetworkInterfaces") or [{}]
+        return first.get("NetworkInterfaceId")
+
+    @property
+    def group_ids(self) -> tuple[str, ...]:
+        interfaces = self.template.get("NetworkInterfaces", [])
+        further = [group for each in interfaces for group in each.get("Groups", [])]
+        return tuple(dict.fromkeys([*self.template.get("SecurityGroupIds", []), *further]))
+
+    @property
+    def profile(self) -> str | None:
+        named = self.template.get("IamInstanceProfile", {})
+        return named.get("Arn") or named.get("Name")
+
 
 def tags_of(specifications: list[dict[str, Any]] | None, resource_type: str) -> dict[str, str]:
-    wanted = (each for each in specifications or [] if each["ResourceType"] == resource_type)
-    return {tag["Key"]: tag.get("Value", "") for each in wanted for tag in each["Tags"]}
+    wanted = (each for each in specifications or [] if each.get("ResourceType") == resource_type)
+    return {tag["Key"]: tag.get("Value", "") for each in wanted for tag in each.get("Tags", [])}
 
 
 def spot_price(hardware: Hardware) -> float:
@@ -49,8 +66,11 @@ class Room:
 
     def take(self, order: Order) -> Instance:
         ec2, template = self._ec2, order.template
-        named = [each.get("NetworkInterfaceId") for each in template.get("NetworkInterfaces", [])]
-        interface = ec2.surroundings.interface(named[0]) if named and named[0] else None
+        self._check_names(order)
+        tags = tags_of(template.get("TagSpecifications"), "instance") | order.tags
+        if sum(not key.startswith("aws:") for key in tags) > MOST_TAGS:
+            raise ApiError("TagLimitExceeded", f"An instance takes at most {MOST_TAGS} tags.")
+        interface = ec2.surroundings.interface(order.interface_id) if order.interface_id else None
         if interface and interface.id in self._interfaces:
             raise ApiError("InvalidNetworkInterface.InUse", f"Interface: [{interface.id}] in use.")
         subnet = ec2.surroundings.subnet(
@@ -63,11 +83,9 @@ class Room:
             address="",
             market=order.market,
             template=template,
-            tags=tags_of(template.get("TagSpecifications"), "instance") | order.tags,
+            tags=tags,
             launched_at=ec2.clock(),
-            group_ids=interface.group_ids
-            if interface
-            else tuple(template.get("SecurityGroupIds", ())),
+            group_ids=interface.group_ids if interface else order.group_ids,
             interface_id=interface.id if interface else None,
             placement_group=order.placement_group,
         )
@@ -99,14 +117,32 @@ class Room:
                 code = fault.options.get("code", "InsufficientInstanceCapacity")
                 raise ApiError(code, f"There is no {name} capacity in {zone} at present.", 500)
 
+    def _check_names(self, order: Order) -> None:
+        has, key = self._ec2.surroundings.has, order.template.get("KeyName")
+        if key and not has("key-pair", key):
+            raise ApiError("InvalidKeyPair.NotFound", f"The key pair '{key}' does not exist")
+        for group in order.group_ids:
+            if not has("security-group", group):
+                message = f"The security group '{group}' does not exist"
+                raise ApiError("InvalidGroup.NotFound", message)
+        if order.profile and not has("instance-profile", order.profile):
+            message = f"Value ({order.profile}) for parameter iamInstanceProfile is invalid."
+            raise ApiError("InvalidParameterValue", message)
+        if order.market == "spot" and not has("role", SPOT_ROLE):
+            raise ApiError(
+                "AuthFailure.ServiceLinkedRoleCreationNotPermitted",
+                "The provided credentials do not have permission to create the service-linked "
+                "role for EC2 Spot Instances.",
+            )
+
     def _hardware(self, order: Order, subnet: Subnet) -> Hardware:
         name, surroundings = order.instance_type, self._ec2.surroundings
         if not (hardware := surroundings.hardware(name)):
             raise ApiError("InvalidParameterValue", f"Invalid value '{name}' for InstanceType.")
-        image = order.template.get("ImageId")
-        if image not in IMAGE_ARCHITECTURES:
+        image = order.template.get("ImageId", "")
+        if not (architecture := surroundings.architecture(image)):
             raise ApiError("InvalidAMIID.NotFound", f"The image id '[{image}]' does not exist")
-        if IMAGE_ARCHITECTURES[image] not in hardware.architectures:
+        if architecture not in hardware.architectures:
             raise ApiError(
                 "InvalidParameterValue", f"The architectures of {name} and {image} differ."
             )

@@ -12,25 +12,36 @@ _AS_IN_A_TEMPLATE = (
     "ImageId",
     "InstanceType",
     "UserData",
+    "KeyName",
+    "BlockDeviceMappings",
+    "CapacityReservationSpecification",
+    "InstanceMarketOptions",
+    "MetadataOptions",
+    "NetworkInterfaces",
     "SecurityGroupIds",
     "IamInstanceProfile",
     "InstanceInitiatedShutdownBehavior",
 )
 
 
-def run_instances(ec2: Ec2, request: dict[str, Any]) -> dict[str, Any]:
+def run_order(ec2: Ec2, request: dict[str, Any]) -> Order:
     template = {}
     if named := request.get("LaunchTemplate"):
         template = ec2.surroundings.template({"Version": "$Default"} | named)
     template = template | {key: request[key] for key in _AS_IN_A_TEMPLATE if key in request}
-    order = Order(
+    first_interface, *_ = template.get("NetworkInterfaces") or [{}]
+    return Order(
         template=template,
         instance_type=template.get("InstanceType", ""),
-        subnet_id=request.get("SubnetId"),
-        market=request.get("InstanceMarketOptions", {}).get("MarketType", "on-demand"),
+        subnet_id=request.get("SubnetId") or first_interface.get("SubnetId"),
+        market=template.get("InstanceMarketOptions", {}).get("MarketType", "on-demand"),
         tags=tags_of(request.get("TagSpecifications"), "instance"),
+        placement_group=request.get("Placement", {}).get("GroupName"),
     )
-    room, made = Room(ec2), []
+
+
+def run_instances(ec2: Ec2, request: dict[str, Any]) -> dict[str, Any]:
+    order, room, made = run_order(ec2, request), Room(ec2), []
     try:
         while len(made) < request["MaxCount"]:
             made.append(room.take(order))

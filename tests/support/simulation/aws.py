@@ -94,6 +94,12 @@ class Surroundings:
         known = catalogue.instance_types().get(name)
         return known and Hardware(name, known.vcpus, (known.architecture,), known.spot)
 
+    def architecture(self, image_id):
+        return IMAGE_ARCHITECTURES.get(image_id)
+
+    def has(self, kind, name):
+        return True
+
     def is_offered(self, instance_type, zone):
         return True
 

@@ -1,0 +1,76 @@
+"""Roles and their policies, read from moto's IAM at each use so that a change counts at once."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+
+from moto.iam.exceptions import EntityAlreadyExists
+from moto.iam.models import IAMBackend, Role, iam_backends
+
+from ..constants import ACCOUNT_ID, SPOT_ROLE, partition
+from .policies import Policy, parse_policy
+
+SPOT_SERVICE = "spot.amazonaws.com"
+
+
+class Roles:
+    def __init__(self, region: str) -> None:
+        self._partition = partition(region)
+        self._iam: IAMBackend = iam_backends[ACCOUNT_ID][self._partition]
+
+    def with_id(self, role_id: str) -> Role | None:
+        return self._iam.roles.get(role_id)
+
+    def named(self, name_or_arn: str) -> Role | None:
+        roles = list(self._iam.roles.values())
+        return next((each for each in roles if name_or_arn in (each.name, each.arn)), None)
+
+    def of_profile(self, name_or_arn: str) -> list[Role] | None:
+        """None if there is no such instance profile."""
+        for profile in list(self._iam.instance_profiles.values()):
+            if name_or_arn in (profile.name, profile.arn):
+                return list(profile.roles)
+        return None
+
+    def granted(self, role: Role) -> Policy:
+        inline = [each for text in list(role.policies.values()) for each in parse_policy(text)]
+        return [*inline, *self.managed(list(role.managed_policies))]
+
+    def boundaries(self, role: Role) -> list[Policy]:
+        arn = role.permissions_boundary_arn
+        return [self.managed([arn])] if arn else []
+
+    def managed(self, arns: Iterable[str]) -> Policy:
+        policies = filter(None, map(self._iam.managed_policies.get, arns))
+        return [
+            statement
+            for policy in policies
+            for version in policy.versions
+            if version.version_id == policy.default_version_id
+            for statement in parse_policy(version.document)
+        ]
+
+    @property
+    def spot_role_arn(self) -> str:
+        path = f"aws-service-role/{SPOT_SERVICE}"
+        return f"arn:{self._partition}:iam::{ACCOUNT_ID}:role/{path}/{SPOT_ROLE}"
+
+    def make_spot_role(self) -> None:
+        trust = {
+            "Effect": "Allow",
+            "Principal": {"Service": SPOT_SERVICE},
+            "Action": "sts:AssumeRole",
+        }
+        with suppress(EntityAlreadyExists):
+            self._iam.create_role(
+                role_name=SPOT_ROLE,
+                assume_role_policy_document=json.dumps(
+                    {"Version": "2012-10-17", "Statement": [trust]}
+                ),
+                path=f"/aws-service-role/{SPOT_SERVICE}/",
+                permissions_boundary=None,
+                description="Default EC2 Spot Service Linked Role",
+                tags=[],
+                max_session_duration="3600",
+                linked_service=SPOT_SERVICE,
+            )

@@ -1,0 +1,142 @@
+"""Limits and rules of AWS's services that neither botocore's model nor moto enforces."""
+
+import base64
+import math
+from collections.abc import Callable
+from typing import Any
+
+from moto.route53.models import route53_backends
+
+from .constants import ACCOUNT_ID, MOST_TAGS, partition
+from .errors import ApiError
+from .validation import invalid
+from .wire import Call
+
+_Request = dict[str, Any]
+
+
+def enforce(call: Call, request: _Request) -> None:
+    if call.service == "ec2":
+        _ec2_tags(request)
+        _user_data(request.get("LaunchTemplateData", request).get("UserData"))
+    elif check := _CHECKS.get((call.service, call.action)):
+        check(call, request)
+
+
+def _ec2_tags(request: _Request) -> None:
+    inner = request.get("LaunchTemplateData", {}).get("TagSpecifications", [])
+    for holder in (request, *request.get("TagSpecifications", []), *inner):
+        keys = [tag.get("Key", "") for tag in holder.get("Tags", [])]
+        if sum(not key.startswith("aws:") for key in keys) > MOST_TAGS:
+            raise ApiError("TagLimitExceeded", f"A resource takes at most {MOST_TAGS} tags.")
+
+
+def _user_data(encoded: object) -> None:
+    try:
+        size = len(base64.b64decode(encoded, validate=True)) if isinstance(encoded, str) else 0
+    except ValueError:
+        raise ApiError("InvalidUserData.Malformed", "User data must be in base64.") from None
+    if size > 16_384:
+        raise ApiError("InvalidUserData.Malformed", "User data is limited to 16384 bytes.")
+
+
+def _batch_write(call: Call, request: _Request) -> None:
+    writes = [each for table in request["RequestItems"].values() for each in table]
+    if len(writes) > 25:
+        raise invalid(call, "Too many items requested for the BatchWriteItem call: at most 25.")
+    for write in writes:
+        _put_item(call, write.get("PutRequest", {"Item": {}}))
+
+
+def _batch_get(call: Call, request: _Request) -> None:
+    if sum(len(table["Keys"]) for table in request["RequestItems"].values()) > 100:
+        raise invalid(call, "Too many items requested for the BatchGetItem call: at most 100.")
+
+
+def _put_item(call: Call, request: _Request) -> None:
+    if _attributes_size(request["Item"]) > 400 * 1024:
+        raise invalid(call, "Item size has exceeded the maximum allowed size of 400 KB.")
+
+
+def _attributes_size(attributes: dict[str, Any]) -> int:
+    return sum(len(name.encode()) + _value_size(value) for name, value in attributes.items())
+
+
+def _value_size(value: dict[str, Any]) -> int:
+    """As the DynamoDB guide reckons it."""
+    match next(iter(value.items()), None):
+        case ("S", text):
+            return len(text.encode())
+        case ("B", data):
+            return len(data)
+        case ("N", digits):
+            return (len(digits.strip("-0.")) + 1) // 2 + 1
+        case ("SS" | "BS" | "NS" as kind, members):
+            return sum(_value_size({kind[0]: each}) for each in members)
+        case ("L", members):
+            return 3 + sum(1 + _value_size(each) for each in members)
+        case ("M", members):
+            return 3 + len(members) + _attributes_size(members)
+    return 1
+
+
+def _put_metrics(call: Call, request: _Request) -> None:
+    metrics = request.get("MetricData", [])
+    if len(metrics) > 1000:
+        raise invalid(call, "The collection MetricData must not have more than 1000 members.")
+    for metric in metrics:
+        if len(values := metric.get("Values", [metric.get("Value", 0)])) > 150:
+            raise invalid(call, "The collection Values must not have more than 150 members.")
+        if not all(map(math.isfinite, values)):
+            raise invalid(call, f"The values of {metric['MetricName']} must be finite.")
+
+
+def _put_parameter(call: Call, request: _Request) -> None:
+    tier = request.get("Tier", "Standard")
+    most = 4096 if tier == "Standard" else 8192
+    if len(request["Value"].encode()) > most:
+        raise invalid(call, f"{tier} tier parameters support a value of at most {most} bytes.")
+
+
+def _change_records(call: Call, request: _Request) -> None:
+    """moto judges a DELETE by what a record has ever been, and with the wrong code."""
+    changes = request["ChangeBatch"]["Changes"]
+    zone = route53_backends[ACCOUNT_ID][partition(call.region)].zones.get(request["HostedZoneId"])
+    if not zone or all(each["Action"] == "UPSERT" for each in changes):
+        return
+    held = {
+        (_full(each.name), each.type, each.set_identifier): (int(each.ttl or 0), set(each.records))
+        for each in list(zone.rrsets)
+    }
+    for change in changes:
+        record, action = change["ResourceRecordSet"], change["Action"]
+        key = (_full(record["Name"]), record["Type"], record.get("SetIdentifier"))
+        data = (record.get("TTL", 0), {each["Value"] for each in record.get("ResourceRecords", [])})
+        old = held.pop(key, None)
+        if action == "DELETE" and old != data:
+            reason = "the values provided do not match the current values"
+            raise _bad_change("delete", record, reason if old else "it was not found")
+        if action == "CREATE" and old:
+            raise _bad_change("create", record, "it already exists")
+        if action != "DELETE":
+            held[key] = data
+
+
+def _full(name: str) -> str:
+    return f"{name.lower().rstrip('.')}."
+
+
+def _bad_change(verb: str, record: dict[str, Any], reason: str) -> ApiError:
+    which = f"[name='{_full(record['Name'])}', type='{record['Type']}']"
+    message = f"[Tried to {verb} resource record set {which} but {reason}]"
+    return ApiError("InvalidChangeBatch", message)
+
+
+_CHECKS: dict[tuple[str, str], Callable[[Call, _Request], None]] = {
+    ("cloudwatch", "PutMetricData"): _put_metrics,
+    ("dynamodb", "BatchGetItem"): _batch_get,
+    ("dynamodb", "BatchWriteItem"): _batch_write,
+    ("dynamodb", "PutItem"): _put_item,
+    ("route53", "ChangeResourceRecordSets"): _change_records,
+    ("ssm", "PutParameter"): _put_parameter,
+}

@@ -1,0 +1,155 @@
+"""Questions about the account that moto cannot answer, or would answer wrongly."""
+
+import fnmatch
+from collections import Counter
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from .account import Account
+from .constants import partition
+from .errors import ApiError
+from .images import Image
+
+_Request = dict[str, Any]
+# Given the account, the region and the request. None leaves the call to moto.
+Handler = Callable[[Account, str, _Request], dict[str, Any] | None]
+
+_DEBIAN_PARAMETERS = "/aws/service/debian/"
+_DEBIAN_ACCOUNT = "136693071363"
+_IMAGE_FILTERS = {
+    "architecture": "Architecture",
+    "image-id": "ImageId",
+    "name": "Name",
+    "owner-id": "OwnerId",
+    "state": "State",
+}
+_AMPLE_VCPUS = 1_000_000
+_VCPU_QUOTAS = {
+    "L-1216C47A": "Running On-Demand Standard (A, C, D, H, I, M, R, T, Z) instances",
+    "L-DB2E81BA": "Running On-Demand G and VT instances",
+    "L-417A185B": "Running On-Demand P instances",
+    "L-74FC7D96": "Running On-Demand F instances",
+    "L-7295265B": "Running On-Demand X instances",
+    "L-1945791B": "Running On-Demand Inf instances",
+    "L-2C3B7624": "Running On-Demand Trn instances",
+    "L-6E869C2A": "Running On-Demand DL instances",
+    "L-F7808C92": "Running On-Demand HPC instances",
+    "L-43DA4232": "Running On-Demand High Memory instances",
+    "L-34B43A08": "All Standard (A, C, D, H, I, M, R, T, Z) Spot Instance Requests",
+    "L-3819A6DF": "All G and VT Spot Instance Requests",
+    "L-7212CCBC": "All P Spot Instance Requests",
+    "L-88CF9481": "All F Spot Instance Requests",
+    "L-E3A00192": "All X Spot Instance Requests",
+    "L-B5D1601B": "All Inf Spot Instance Requests",
+    "L-6B0D517C": "All Trn Spot Instance Requests",
+    "L-85EED4F7": "All DL Spot Instance Requests",
+}
+
+
+def _get_parameter(account: Account, region: str, request: _Request) -> dict[str, Any] | None:
+    if not (name := request["Name"]).startswith(_DEBIAN_PARAMETERS):
+        return None
+    if not (image := account.images.by_parameter.get(name)):
+        raise ApiError("ParameterNotFound", f"Parameter {name} not found.")
+    return {"Parameter": _parameter(region, image)}
+
+
+def _get_parameters(account: Account, region: str, request: _Request) -> dict[str, Any] | None:
+    names, known = sorted(set(request["Names"])), account.images.by_parameter
+    if not (debian := [name for name in names if name.startswith(_DEBIAN_PARAMETERS)]):
+        return None
+    found = [_parameter(region, known[name]) for name in debian if name in known]
+    missing = [name for name in debian if name not in known]
+    if others := [name for name in names if name not in debian]:
+        rest = account.ask_moto(region, "ssm", "GetParameters", **request | {"Names": others})
+        found, missing = found + rest["Parameters"], missing + rest["InvalidParameters"]
+    return {"Parameters": found, "InvalidParameters": missing}
+
+
+def _parameter(region: str, image: Image) -> dict[str, Any]:
+    return {
+        "Name": image.parameter,
+        "Type": "String",
+        "Value": image.id,
+        "Version": image.release,
+        "LastModifiedDate": datetime.fromtimestamp(image.published, UTC),
+        "ARN": f"arn:{partition(region)}:ssm:{region}::parameter{image.parameter}",
+        "DataType": "text",
+    }
+
+
+def _describe_images(account: Account, region: str, request: _Request) -> dict[str, Any]:
+    known = account.images.by_id
+    ids = request.get("ImageIds", known)
+    if missing := [each for each in ids if each not in known]:
+        message = f"The image id '[{', '.join(missing)}]' does not exist"
+        raise ApiError("InvalidAMIID.NotFound", message)
+    owned = {"amazon", _DEBIAN_ACCOUNT} & set(request.get("Owners", [_DEBIAN_ACCOUNT]))
+    images = [_image(known[each]) for each in ids if owned]
+    for each in request.get("Filters", []):
+        if not (key := _IMAGE_FILTERS.get(name := each.get("Name", ""))):
+            raise ApiError("InvalidParameterValue", f"The local cloud has no filter '{name}'.")
+        wanted = each.get("Values", [])
+        images = [i for i in images if any(fnmatch.fnmatchcase(i[key], text) for text in wanted)]
+    return {"Images": images}
+
+
+def _image(image: Image) -> dict[str, Any]:
+    published = datetime.fromtimestamp(image.published, UTC)
+    flavour = image.parameter.rpartition("/")[2]
+    disk = {"VolumeSize": 8, "VolumeType": "gp3", "DeleteOnTermination": True, "Encrypted": False}
+    return {
+        "ImageId": image.id,
+        "Name": f"debian-13-{flavour}-{published:%Y%m%d}-{image.release}",
+        "OwnerId": _DEBIAN_ACCOUNT,
+        "State": "available",
+        "Public": True,
+        "Architecture": image.architecture,
+        "CreationDate": f"{published:%Y-%m-%dT%H:%M:%S}.000Z",
+        "ImageType": "machine",
+        "PlatformDetails": "Linux/UNIX",
+        "VirtualizationType": "hvm",
+        "EnaSupport": True,
+        "RootDeviceType": "ebs",
+        "RootDeviceName": "/dev/xvda",
+        "BlockDeviceMappings": [{"DeviceName": "/dev/xvda", "Ebs": disk}],
+    }
+
+
+def _describe_subnets(account: Account, region: str, request: _Request) -> dict[str, Any]:
+    reply, ec2 = account.ask_moto(region, "ec2", "DescribeSubnets", **request), account.ec2(region)
+    with ec2.lock:
+        # moto has counted the interfaces that were made apart from any instance.
+        held = Counter(each.subnet.id for each in ec2.existing() if not each.interface_id)
+    for subnet in reply["Subnets"]:
+        subnet["AvailableIpAddressCount"] -= held[subnet["SubnetId"]]
+    return reply
+
+
+def _get_service_quota(account: Account, region: str, request: _Request) -> dict[str, Any]:
+    service, code = request["ServiceCode"], request["QuotaCode"]
+    if service != "ec2" or code not in _VCPU_QUOTAS:
+        raise ApiError("NoSuchResourceException", f"The local cloud has no quota {service}/{code}.")
+    limits = [fault.number("vcpus") for fault in account.faults.active("quota")]
+    quota = {
+        "ServiceCode": "ec2",
+        "ServiceName": "Amazon Elastic Compute Cloud (Amazon EC2)",
+        "QuotaArn": account.arn(region, "servicequotas", f"ec2/{code}"),
+        "QuotaCode": code,
+        "QuotaName": _VCPU_QUOTAS[code],
+        "Value": float(min(limits, default=_AMPLE_VCPUS)),
+        "Unit": "None",
+        "Adjustable": True,
+        "GlobalQuota": False,
+    }
+    return {"Quota": quota}
+
+
+HANDLERS: dict[tuple[str, str], Handler] = {
+    ("ec2", "DescribeImages"): _describe_images,
+    ("ec2", "DescribeSubnets"): _describe_subnets,
+    ("service-quotas", "GetServiceQuota"): _get_service_quota,
+    ("ssm", "GetParameter"): _get_parameter,
+    ("ssm", "GetParameters"): _get_parameters,
+}
