@@ -104,10 +104,11 @@ def _change_records(call: Call, request: _Request) -> None:
     zone = route53_backends[ACCOUNT_ID][partition(call.region)].zones.get(request["HostedZoneId"])
     if not zone or all(each["Action"] == "UPSERT" for each in changes):
         return
-    held = {
-        (_full(each.name), each.type, each.set_identifier): (int(each.ttl or 0), set(each.records))
-        for each in list(zone.rrsets)
-    }
+    held = {}
+    for each in list(zone.rrsets):
+        # The values of moto's own SOA are not text.
+        values = set(map(str, each.records))
+        held[_full(each.name), each.type, each.set_identifier] = (int(each.ttl or 0), values)
     for change in changes:
         record, action = change["ResourceRecordSet"], change["Action"]
         key = (_full(record["Name"]), record["Type"], record.get("SetIdentifier"))

@@ -90,7 +90,7 @@ class InMoto:
     def has(self, kind: Named, name: str) -> bool:
         match kind:
             case "key-pair":
-                return any(each.name == name for each in self._backend.describe_key_pairs([]))
+                return name in self._backend.key_pairs
             case "security-group":
                 return any(name in groups for groups in list(self._backend.groups.values()))
             case "instance-profile":

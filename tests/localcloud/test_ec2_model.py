@@ -182,3 +182,23 @@ def test_under_lag_a_new_instance_is_unknown_for_a_while(aws):
     )
     aws.now += 10
     assert aws.states() == ["pending"]
+
+
+def test_a_dry_run_launches_nothing(aws):
+    assert aws.refusal("CreateFleet", **aws.request(), DryRun=True) == "DryRunOperation"
+    assert aws.states() == []
+
+
+def test_the_tags_of_the_template_and_of_the_request_count_together(aws):
+    def tags(prefix, count):
+        pairs = [{"Key": f"{prefix}{n}", "Value": ""} for n in range(count)]
+        return [{"ResourceType": "instance", "Tags": pairs}]
+
+    def errors(count):
+        reply = aws.call("CreateFleet", **aws.request(), TagSpecifications=tags("asked", count))
+        return [each["ErrorCode"] for each in reply["Errors"]]
+
+    for template in aws.ec2.surroundings.templates.values():
+        template["TagSpecifications"] = tags("own", 30)
+
+    assert [errors(20), errors(21)] == [[], ["TagLimitExceeded"]]
