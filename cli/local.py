@@ -1,15 +1,14 @@
 """Commands for the local cloud."""
 
 import os
-import signal
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 import click
 
 from ..localcloud.faults import KINDS, parse_options
-from .options import FILE, file_argument, json_option, print_json, print_table, set_option
+from .options import FILE, become, file_argument, json_option, print_json, print_table, set_option
 
 if TYPE_CHECKING:
     from ..localcloud.cloud import Cloud
@@ -26,13 +25,6 @@ def _cloud() -> "Cloud":
     from ..localcloud.cloud import Cloud
 
     return Cloud()
-
-
-def _become(argv: list[str], environment: dict[str, str]) -> NoReturn:
-    # Python ignores these, and the command would inherit that.
-    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored, signal.SIG_DFL)
-    os.execvpe(argv[0], argv, environment)
 
 
 @click.command()
@@ -96,7 +88,7 @@ def run(command: tuple[str, ...]) -> None:
     """Run a workstation COMMAND (slurmtide, cdk, aws) against it."""
     from ..operations.rehearsal import workstation_command
 
-    _become(*workstation_command(_cloud(), command))
+    become(*workstation_command(_cloud(), command))
 
 
 @local.command("exec", context_settings=_PASS_ON)
@@ -109,7 +101,7 @@ def exec_(user: str, host: str | None, command: tuple[str, ...]) -> None:
     """Run COMMAND on an instance."""
     from ..operations.rehearsal import host_command
 
-    _become(host_command(_cloud(), command, user=user, host=host), dict(os.environ))
+    become(host_command(_cloud(), command, user=user, host=host), dict(os.environ))
 
 
 @local.command()

@@ -45,7 +45,7 @@ class HostKeys:
         except (ValueError, RuntimeError) as error:
             self.report.add(path, str(error))
             return Script(**keys, digest=None)
-        return Script(**keys | {"path": str(file)}, digest=digest)
+        return Script(str(file), keys["args"], keys["timeout"], digest)
 
 
 def read_script(file: Path) -> bytes:

@@ -11,7 +11,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .constants import SYSTEM_PATH, sdk_environment
+from .constants import SYSTEM_PATH, WORKSTATION_KEY, sdk_environment
 from .errors import CloudError, CloudUsageError
 from .folder import Folder, swept_clouds
 from .machines import cgroups
@@ -94,7 +94,7 @@ class Cloud:
             for key, value in os.environ.items()
             if not key.startswith(("AWS_", "CDK_DEFAULT_")) and not key.lower().endswith("_proxy")
         }
-        environment |= sdk_environment(notes["region"], "LOCALWORKSTATION") | notes["environment"]
+        environment |= sdk_environment(notes["region"], WORKSTATION_KEY) | notes["environment"]
         environment |= {
             "AWS_CA_BUNDLE": str(self.folder.authority),
             # What commands remember, such as the account of a key, must go with the cloud.

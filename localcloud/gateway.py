@@ -20,6 +20,7 @@ from .cloudformation.api import CloudFormation
 from .cloudformation.custom import REPLY_PATH
 from .constants import MOTO_KEY, OWN_KEY
 from .ec2 import api as ec2_api
+from .ec2 import endpoints
 from .errors import ApiError, LostReplyError
 from .validation import invalid, validate
 
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 # By service and action: the calls that are answered here, ahead of the EC2 model and moto.
 _HANDLERS: dict[tuple[str, str], lookups.Handler] = {
     **lookups.HANDLERS,
+    **{("ec2", action): handler for action, handler in endpoints.ACTIONS.items()},
 }
 
 

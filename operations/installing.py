@@ -16,6 +16,8 @@ def main() -> None:
     if link.resolve() != cli.resolve():
         link.unlink(missing_ok=True)
         link.symlink_to(cli)
+    if "--no-local-cloud" in sys.argv:
+        return
     try:
         require_linux_root()
     except CloudError:

@@ -90,6 +90,8 @@ def _through(url: str) -> None:
         ) from None
     with connection:
         _pump(connection.send, iter(lambda: connection.recv(decode=False), None), connection.close)
+    if connection.close_code not in (None, 1000) and connection.close_reason:
+        raise SlurmtideError(f"The endpoint has closed the tunnel: {connection.close_reason}")
 
 
 def _pump(

@@ -42,5 +42,7 @@ apt-mark hold "${slurm[@]}"
 for unit in munge slurmctld slurmd; do
   rm -f "/etc/systemd/system/multi-user.target.wants/$unit.service"
 done
+# NFS version 4 needs no port mapper.
+systemctl mask --quiet rpcbind.service rpcbind.socket
 # The package made a key of its own. Its plugstack.conf has a glob, which configless mode rejects.
 rm -f /etc/munge/munge.key /etc/slurm/plugstack.conf

@@ -116,25 +116,10 @@ def test_the_resolved_config_is_a_file_that_means_the_same(load, path):
     assert load(json.dumps(export_config(config))) == config
 
 
-JUNK = st.sampled_from(
-    [
-        "",
-        "~",
-        "[]",
-        "{}",
-        "[[a]]",
-        "{a: b}",
-        "-1",
-        "9" * 30,
-        "*x",
-        "!x y",
-        "'\\n'",
-        "é",
-        "never",
-        "none",
-        "0",
-    ]
-)
+JUNK = [
+    *["", "~", "[]", "{}", "[[a]]", "{a: b}", "[{A: [{}]}]", "-1", "0", "9" * 5000, "*x", "!x y"],
+    *["'\\n'", '"\\0"', "é", "never", "none", "~nobody/x", "s3://", "/dev/zero"],
+]
 
 
 @REUSING_FIXTURES
@@ -144,7 +129,7 @@ def test_any_damage_gives_a_config_or_a_config_error(load, data):
     start = data.draw(st.integers(0, len(text)))
     damaged = (
         text[:start]
-        + data.draw(JUNK | st.text(max_size=5))
+        + data.draw(st.sampled_from(JUNK) | st.text(max_size=5))
         + text[start + data.draw(st.integers(0, 40)) :]
     )
 
@@ -163,21 +148,7 @@ def test_junk_in_any_key_gives_a_config_or_a_config_error(load, minimal):
         key = ".".join(
             names[path[n - 1]] if part == "NAME" else part for n, part in enumerate(path)
         )
-        for junk in [
-            "",
-            "~",
-            "[]",
-            "{}",
-            "[[a]]",
-            "{a: b}",
-            "[{A: [{}]}]",
-            "-1",
-            "9" * 5000,
-            "é",
-            "never",
-            "none",
-            "0",
-        ]:
+        for junk in JUNK:
             with contextlib.suppress(ConfigError):
                 accepted += bool(json.dumps(export_config(load(minimal, f"{key}={junk}"))))
-    assert 0 < accepted < 100
+    assert 0 < accepted < len(JUNK) * len(list(all_keys())) / 5

@@ -13,7 +13,7 @@ from support.local_cluster import LocalCluster
 
 pytestmark = pytest.mark.cloud
 
-WORKSTATION = Path(__file__).with_name("test_network_workstation.py")
+WORKSTATION = Path(__file__).parents[1] / "support/network_workstation.py"
 
 
 @pytest.fixture(scope="module")

@@ -6,14 +6,19 @@ import pytest
 
 from slurmtide.runtime.aws.table import Table
 from slurmtide.runtime.manager.inventory import Inventory
-from support.simulation.schedules import failure_of
+from support.simulation.schedules import FIRST_WITH_DEPLOYS, failure_of
 
 SEEDS = range(1, 401)
 
 
 @pytest.mark.parametrize(
     "first",
-    [*SEEDS[::100], *(pytest.param(n, marks=pytest.mark.slow) for n in range(401, 2000, 100))],
+    [
+        *SEEDS[::100],
+        FIRST_WITH_DEPLOYS,
+        FIRST_WITH_DEPLOYS + 100,
+        *(pytest.param(n, marks=pytest.mark.slow) for n in range(401, 2000, 100)),
+    ],
 )
 def test_the_invariants_hold(first):
     for seed in range(first, first + 100):

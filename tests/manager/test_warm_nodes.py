@@ -2,8 +2,6 @@
 
 import pytest
 
-from support.simulation.cluster import settings_for
-
 STATIC = "{a: {instance_types: c7i.large, min: 2, max: 6}}"
 
 
@@ -91,8 +89,7 @@ def test_a_stopped_instance_that_will_not_do_gives_way(simulate, hindrance):
     if hindrance == "no capacity":
         sim.fault("capacity", "zone=us-east-1a")
     else:
-        sim.settings = settings_for(sim.text, template_version="2")[0]
-        sim.crash()
+        sim.deploy(template_version="2")
 
     sim.run_until_state("RUNNING", job := sim.submit(), limit=20)
     assert sim.instance_of(job) != instance.id

@@ -22,13 +22,13 @@ def lines(text, start):
 
 def test_nodes_and_partitions():
     assert lines(QUEUES, ("NodeName", "PartitionName", "SuspendExc")) == [
-        "SuspendExcNodes=first-st-big-[1-1],first-dy-small-[1-2]",
+        "SuspendExcNodes=first-st-big-1,first-dy-small-[1-2]",
         "NodeName=first-dy-small-[1-2] State=CLOUD CPUs=2 RealMemory=3635 Weight=4",
-        "NodeName=first-st-big-[1-1] State=CLOUD CPUs=8 RealMemory=62003 Weight=2",
+        "NodeName=first-st-big-1 State=CLOUD CPUs=8 RealMemory=62003 Weight=2",
         "NodeName=first-dy-big-[1-2] State=CLOUD CPUs=8 RealMemory=62003 Weight=5",
-        "NodeName=first-dy-gpu-[1-1] State=CLOUD CPUs=4 RealMemory=15308 Weight=6",
-        "PartitionName=first Nodes=first-dy-small-[1-2],first-st-big-[1-1],first-dy-big-[1-2],"
-        "first-dy-gpu-[1-1] Default=NO SuspendTime=INFINITE ResumeTimeout=900 DefMemPerCPU=1817",
+        "NodeName=first-dy-gpu-1 State=CLOUD CPUs=4 RealMemory=15308 Weight=6",
+        "PartitionName=first Nodes=first-dy-small-[1-2],first-st-big-1,first-dy-big-[1-2],"
+        "first-dy-gpu-1 Default=NO SuspendTime=INFINITE ResumeTimeout=900 DefMemPerCPU=1817",
         "NodeName=second-dy-p-[1-10] State=CLOUD CPUs=2 RealMemory=3635 Weight=2",
         "PartitionName=second Nodes=second-dy-p-[1-10] Default=YES SuspendTime=300 "
         "ResumeTimeout=120 DefMemPerCPU=1817",

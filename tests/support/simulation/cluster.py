@@ -3,7 +3,9 @@
 import logging
 import random
 import tempfile
+import zlib
 from collections import Counter
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -16,14 +18,16 @@ from slurmtide.runtime.aws.ec2 import Ec2 as Ec2Adapter
 from slurmtide.runtime.aws.events import EventQueue
 from slurmtide.runtime.aws.table import Table
 from slurmtide.runtime.commands import CommandTimeoutError
+from slurmtide.runtime.controller.retiring import retired_nodes
 from slurmtide.runtime.controller.slurm_conf import slurm_conf
 from slurmtide.runtime.controller.telling import tell_status
 from slurmtide.runtime.manager.effects import Services
 from slurmtide.runtime.manager.executor import EXPECTED_ERRORS
 from slurmtide.runtime.manager.loop import Manager
 from slurmtide.runtime.manager.status import status_document
-from slurmtide.runtime.settings import parse_settings
+from slurmtide.runtime.settings import Retired, parse_settings
 from slurmtide.runtime.slurm.client import Slurm
+from slurmtide.runtime.slurm.nodelists import expand
 
 from . import aws, scontrol
 from .hosts import Hosts
@@ -64,6 +68,7 @@ def settings_for(text, template_version="1"):
     settings = parse_settings(
         {"format": 1, "config": export_config(config, derived=True), "resources": resources}
     )
+    settings = replace(settings, key=f"settings/{zlib.crc32(text.encode())}-{template_version}")
     return settings, slurm_conf(settings)
 
 
@@ -79,8 +84,8 @@ class Simulation:
         self.hosts = Hosts(self, boot_seconds)
         self.surroundings = aws.Surroundings(self.settings.config, self.clock)
         self.ec2 = Ec2(self.surroundings, self.hosts, self.faults, self.clock, Delays(2, 3), seed)
-        for groups in self.settings.resources.placement_groups.values():
-            self.ec2.placement_groups.update(groups.values())
+        self.configs, self.pools = {}, {}  # Of every deploy so far.
+        self._provide(self.settings)
         self.table, self.zone = aws.DynamoDb(), aws.Route53()
         self.calls, self.consoles, self.launched = Counter(), {}, {}
         self.harmed = set()  # Instances that really are sick or gone, by no doing of the manager's.
@@ -133,6 +138,33 @@ class Simulation:
         log.info("CRASH")
         self.manager, self._work = None, []
         self._restart_at = self.now + (self.down_seconds if seconds is None else seconds)
+
+    def deploy(self, text=None, template_version="1"):
+        """What the stacks and the controller's agent do with a changed file."""
+        self.text = text or self.text
+        settings = settings_for(self.text, template_version)[0]
+        self._provide(settings)
+        self._apply(settings)
+
+    def _provide(self, settings):
+        self.configs[settings.key] = settings.config
+        self.surroundings.templates |= aws.Surroundings(settings.config, self.clock).templates
+        for groups in settings.resources.placement_groups.values():
+            self.ec2.placement_groups.update(groups.values())
+        for pool in settings.config.pools():
+            self.pools[pool.id] = max(pool, self.pools.get(pool.id, pool), key=lambda p: p.max)
+
+    def _spent(self):
+        status = status_document(self.manager, self.now) if self.manager else None
+        return expand(status["retired"]["spent"]) if status else ()
+
+    def _apply(self, settings):
+        retired = retired_nodes(self.settings, replace(settings, retired=()), self._spent())
+        earlier = tuple(Retired(key, self.configs[key], nodes) for key, nodes in retired.items())
+        self.settings = replace(settings, retired=earlier)
+        log.info("APPLY %s, retired: %s", settings.key, retired)
+        self.slurm.reconfigure(slurm_conf(self.settings))
+        self.crash(1)
 
     def fleet(self, command):
         self.invariants.fleet_command(command)
@@ -208,6 +240,8 @@ class Simulation:
         except Crash:
             self.crash()
         self.invariants.check()
+        if self.settings.retired and self.now % 5 == 0 and self._spent():
+            self._apply(self.settings)
 
     def new_manager(self, holder, submit):
         def client(service, answer):

@@ -1,4 +1,4 @@
-"""Invariants 1 to 5 of docs/architecture.md, judged by the truth, not the manager's belief."""
+"""Invariants 1 to 6 of docs/architecture.md, judged by the truth, not the manager's belief."""
 
 from collections import Counter
 
@@ -21,26 +21,23 @@ class Invariants:
         self._counted = set()
         self._ever_kept = set()  # They gave up their nodes for good.
         self._fleet_was_stopped = False
-        self._forgiven = 0
+        self._is_stopped_at_once = False
         self.admin_drains = {}
-        self.admin_downs = set()
 
     def fleet_command(self, command):
         self._fleet_was_stopped |= command.startswith("stop")
         if command == "stop-now":
+            self._is_stopped_at_once = True
             self._sim.harmed.update(each.id for each in self._sim.live())
-            self._forgiven += 1
         if command in ("reset", "pause"):
             self._failed_boots.clear()
 
     def job_evicted(self, job, cause):
         """3: nothing is destroyed without evidence."""
         sim = self._sim
-        harmed = any(
-            node.instance in sim.harmed or node.name in self.admin_downs for node in job.nodes
-        )
+        harmed = any(node.instance in sim.harmed for node in job.nodes)
         if job.state == "RUNNING":
-            assert harmed or self._forgiven, f"3: the healthy job {job.id} was evicted: {cause}"
+            assert harmed, f"3: the healthy job {job.id} was evicted: {cause}"
         elif not job.batch and "Failure when resuming" in cause:
             assert self._fleet_was_stopped or sim.now - job.start_time <= 3, (
                 f"3: the srun {job.id} was killed"
@@ -49,12 +46,20 @@ class Invariants:
     def check(self):
         sim = self._sim
         live = sim.live()
+        if self._is_stopped_at_once:
+            sim.harmed.update(each.id for each in live)
+            fleet = sim.table.data("fleet", "fleet")
+            self._is_stopped_at_once = bool(fleet and fleet["at_once"]) or not (
+                sim.manager and sim.manager.view and not sim.manager.view.fleet.at_once
+            )
         names = [
             host.name
             for instance_id, host in sim.hosts.running.items()
             if host.name and not self._is_kept(instance_id) and instance_id not in self._ever_kept
         ]
         assert len(names) == len(set(names)), f"1: two live instances share a node: {sorted(names)}"
+        for name in self.admin_drains.keys() - sim.slurm.nodes.keys():
+            del self.admin_drains[name]  # It has left slurm.conf.
         for node in sim.slurm.nodes.values():
             if node.is_up and node.boot_time - node.since >= node.boot_timeout - _LATE:
                 sim.harmed.add(node.instance)
@@ -69,12 +74,9 @@ class Invariants:
                     for job in node.jobs
                     if job.state == "RUNNING" and job.start_time < node.silent_since
                 ]
-                assert (
-                    not running
-                    or node.instance in sim.harmed
-                    or node.name in self.admin_downs
-                    or self._forgiven
-                ), f"3: {node.instance} was ended under the jobs {running}"
+                assert not running or node.instance in sim.harmed, (
+                    f"3: {node.instance} was ended under the jobs {running}"
+                )
         self._check_purpose(live)
         self._check_spend(live)
 
@@ -121,13 +123,14 @@ class Invariants:
             pool_of(sim.launched[each]) for each in sim.hosts.ever_joined if each in sim.launched
         )
         for pool, count in sound.items():
-            nodes = (n for n in sim.slurm.nodes.values() if self._pool_of_node(n.name) == pool)
+            every = [*sim.slurm.nodes.values(), *sim.slurm.removed]
+            nodes = (n for n in every if self._pool_of_node(n.name) == pool)
             wants = sum(node.times_wanted for node in nodes)
             assert count <= wants + sim.strays[pool], f"5: {pool} was given an instance twice"
 
         for instance_id in sim.launched.keys() - self._counted:
             instance = sim.launched[instance_id]
-            pool = config.queues[pool_of(instance).queue].pools[pool_of(instance).name]
+            pool = sim.pools[pool_of(instance)]
             if instance_id in sim.hosts.ever_joined and instance_id not in sim.harmed:
                 self._counted.add(instance_id)
                 self._failed_boots[pool.id] = 0

@@ -72,12 +72,23 @@ _ACTIONS = [
     "BatchWriteItem",
 ]
 _STORMY_SECONDS = 40
+FIRST_WITH_DEPLOYS = 10_001
+_EDITS = [
+    ("", ""),
+    ("      a: {", "      c: {"),
+    ("      a: {", "      a: {disk_gib: 50, "),
+    ("[c7i.large, c6i.large]", "[c6i.large]"),
+    (".large", ".xlarge"),
+    ("max: 4", "max: 3"),
+    ("      b: {instance_types: m7i.xlarge, max: 3}\n", ""),
+    ("  q:", "  p:"),
+]
 
 
 def _submit(sim):
     chance = sim.random
     sim.submit(
-        chance.choice(list(sim.slurm.partitions)),
+        chance.choice(list(sim.settings.config.queues)),
         nodes=chance.choice([1, 1, 2, 3]),
         seconds=chance.randint(2, 25),
         cpus=chance.choice([None, 1]),
@@ -173,6 +184,13 @@ def _user_or_admin(sim):
             chance.choice([sim.hosts.failing_types, sim.hosts.small_types]).add("c7i.large")
 
 
+def _deploy_or_roll(sim, original):
+    if sim.manager and sim.random.random() < 0.25:
+        _fleet(sim, f"roll:{sim.random.choice(list(sim.settings.config.queues))}")
+    else:
+        sim.deploy(original.replace(*sim.random.choice(_EDITS)), sim.random.choice("12"))
+
+
 def _fleet(sim, command):
     try:
         sim.fleet(command)
@@ -193,7 +211,10 @@ _HAPPENINGS = (
 
 def _is_at_rest(sim):
     """4: with the faults over, every job ends, and every node is usable again."""
-    if not all(job.is_over for job in sim.slurm.jobs):
+    for job in sim.slurm.jobs:  # As `status` tells the admin to.
+        if job.state == "PENDING" and job.partition in sim.slurm.draining:
+            job.partition = next(iter(sim.settings.config.queues))
+    if sim.settings.retired or not all(job.is_over for job in sim.slurm.jobs):
         return False
     nodes = sim.slurm.nodes.values()
     up = [node for node in nodes if node.is_up]
@@ -206,7 +227,7 @@ def _is_at_rest(sim):
         and len(up) == kept_up
         and {each.id for each in sim.ec2.existing()} == {node.instance for node in up}
         and len(sim.zone.records) == kept_up
-        and sum(kind in ("binding", "intent") for kind, _ in sim.table.items) == kept_up
+        and sum(kind in ("binding", "intent", "roll") for kind, _ in sim.table.items) == kept_up
     )
 
 
@@ -219,6 +240,8 @@ def run_schedule(seed):
                 _submit(sim)
             while chance.random() < (0.6 if second < 4 else 0.22):
                 chance.choice(_HAPPENINGS)(sim)
+            if seed >= FIRST_WITH_DEPLOYS and chance.random() < 0.1:
+                _deploy_or_roll(sim, CONFIGS[seed % len(CONFIGS)])
             sim.step()
 
         sim.crash_when = lambda name, after: False

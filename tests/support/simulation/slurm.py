@@ -88,6 +88,12 @@ class SlurmModel:
         self.clock = clock
         self.nodes, self.jobs, self.partitions, self.inactive = {}, [], {}, set()
         self.hint, self._evicted = on_hint, on_eviction
+        self.removed, self.draining = [], set()
+        self.reconfigure(slurm_conf)
+
+    def reconfigure(self, slurm_conf):
+        """A node that leaves the file ends its jobs. So does a partition."""
+        before, self.nodes, self.partitions, self.draining = self.nodes, {}, {}, set()
         lines = [
             dict(word.split("=", 1) for word in line.split())
             for line in slurm_conf.splitlines()
@@ -96,12 +102,22 @@ class SlurmModel:
         exempt = {name for line in lines for name in expand(line.get("SuspendExcNodes", ""))}
         for line in lines:
             for name in expand(line.get("NodeName", "")):
-                self.nodes[name] = Node(name, int(line["CPUs"]), int(line["Weight"]))
+                cpus, weight = int(line["CPUs"]), int(line["Weight"])
+                node = self.nodes[name] = before.pop(name, None) or Node(name, cpus, weight)
+                assert node.cpus == cpus or not node.is_up, f"6: {name} is reshaped while it is up"
+                node.cpus, node.weight, node.partitions = cpus, weight, []
+                node.idle_timeout = math.inf
+            if line.get("State") == "DRAIN":
+                self.draining.add(line["PartitionName"])
             if "PartitionName" in line:
                 for node in self.add_partition(line["PartitionName"], expand(line["Nodes"])):
                     node.boot_timeout = int(line["ResumeTimeout"])
                     if line["SuspendTime"] != "INFINITE" and node.name not in exempt:
                         node.idle_timeout = int(line["SuspendTime"])
+        self.removed += before.values()
+        for job in self.jobs:
+            lost = job.partition not in self.partitions or any(n.name in before for n in job.nodes)
+            assert job.is_over or not lost, f"6: a reconfigure has ended job {job.id}"
 
     def add_partition(self, name, node_names):
         self.partitions[name] = [self.nodes[each] for each in node_names]
@@ -113,6 +129,7 @@ class SlurmModel:
         self, partition=None, *, nodes=1, seconds=10, cpus=None, batch=True, requeue=True, epilog=0
     ):
         now, partition = self.clock(), partition or next(iter(self.partitions))
+        assert partition not in self.draining, "sbatch refuses this"
         self.jobs.append(
             Job(
                 len(self.jobs) + 1,
