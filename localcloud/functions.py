@@ -36,8 +36,12 @@ class Functions:
         self._functions: dict[str, Function] = {}
         self.replies: dict[str, bytes] = {}
 
-    def add(self, arn: str, function: Function, code: bytes) -> None:
-        zipfile.ZipFile(io.BytesIO(code)).extractall(self._folder.functions / function.name)
+    def put(self, arn: str, function: Function, code: bytes) -> None:
+        """Add a function, or give one new settings and code."""
+        archive, folder = zipfile.ZipFile(io.BytesIO(code)), self._folder.functions / function.name
+        if arn in self._functions:
+            shutil.rmtree(folder)
+        archive.extractall(folder)
         self._functions[arn] = function
 
     def remove(self, arn: str) -> None:

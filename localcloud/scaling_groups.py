@@ -1,6 +1,7 @@
 """Auto Scaling groups of a fixed size, which replace what dies."""
 
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .ec2.launching import Order, Room
@@ -11,17 +12,28 @@ from .errors import ApiError
 _SECONDS_BETWEEN_TRIES = 2
 
 
+@dataclass(frozen=True, slots=True)
+class GroupSettings:
+    template: dict[str, Any]
+    size: int
+    zones: list[str]
+    tags: dict[str, str]
+
+
 class ScalingGroup:
-    def __init__(
-        self, ec2: Ec2, template: dict[str, Any], size: int, zones: list[str], tags: dict[str, str]
-    ) -> None:
+    def __init__(self, ec2: Ec2, settings: GroupSettings) -> None:
         self._ec2 = ec2
-        self._template = template
-        self._size = size
-        self._zones = zones
-        self._tags = tags
+        self._settings = settings
         self._members: list[Instance] = []
         self._next_try = 0.0
+
+    def change(self, settings: GroupSettings) -> None:
+        """A new template and new tags are for future launches. Members stay as they are."""
+        with self._ec2.lock:
+            self._ec2.surroundings.template(settings.template)  # Raises if there is none.
+            self._settings = settings
+            for member in self._members[settings.size :]:
+                self._ec2.terminate(member)
 
     def fill(self) -> None:
         """Raises ApiError if EC2 refuses."""
@@ -31,13 +43,17 @@ class ScalingGroup:
                 if member.state not in LIVE:
                     ec2.terminate(member)
             self._members = [each for each in self._members if each.state != "terminated"]
-            while len(self._members) < self._size:
-                template = ec2.surroundings.template(self._template)
+            while len(self._members) < self._settings.size:
+                template = ec2.surroundings.template(self._settings.template)
                 order = Order(
-                    template, template.get("InstanceType", ""), None, "on-demand", self._tags
+                    template,
+                    template.get("InstanceType", ""),
+                    None,
+                    "on-demand",
+                    self._settings.tags,
                 )
                 instance = Room(ec2).take(order)
-                if instance.subnet.zone not in self._zones:
+                if instance.subnet.zone not in self._settings.zones:
                     raise ApiError(
                         "ValidationError", "The network interface is not in the group's zones."
                     )
@@ -53,7 +69,7 @@ class ScalingGroup:
     def empty(self) -> bool:
         """End every member. Returns whether they have all gone."""
         with self._ec2.lock:
-            self._size = 0
+            self._settings = replace(self._settings, size=0)
             for member in self._members:
                 self._ec2.terminate(member)
             return all(member.state == "terminated" for member in self._members)

@@ -6,15 +6,17 @@ import random
 import threading
 import uuid
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from botocore import xform_name
 
 from ..account import Account
 from ..errors import ApiError
-from .stack import Stack
-from .submission import Submission, read_submission
-from .template import Template, invalid
+from .changes import differs_beyond_resources, foresee
+from .stack import Plan, Stack
+from .submission import read_submission
+from .template import invalid
 
 log = logging.getLogger(__name__)
 
@@ -24,25 +26,26 @@ _NO_CHANGES = (
     "The submitted information didn't contain changes. Submit different information to create a "
     "change set."
 )
-_NO_UPDATES = (
-    "The local cloud cannot update a stack. Destroy it first, or start afresh with `slurmtide "
-    "local down`."
-)
 
 
 @dataclass(frozen=True, slots=True)
 class _ChangeSet:
     stack: Stack
-    submission: Submission
-    template: Template
+    plan: Plan
     description: dict[str, Any]
+
+
+def _changes(stack: Stack, plan: Plan) -> list[dict[str, Any]] | None:
+    """None if the plan changes nothing. It may change outputs or tags, and no resource."""
+    changes = foresee(stack.inventory.current, plan.template)
+    is_new = changes or not stack.in_force or differs_beyond_resources(stack.in_force, plan)
+    return changes if is_new else None
 
 
 class CloudFormation:
     def __init__(self, account: Account) -> None:
         self._account = account
         self._stacks: list[Stack] = []
-        self._submissions: dict[str, Submission] = {}
         self._change_sets: dict[str, _ChangeSet] = {}
         self._lock = threading.Lock()
         self._seed = int(os.environ.get(SEED_VARIABLE) or random.randrange(2**32))
@@ -50,9 +53,7 @@ class CloudFormation:
 
     def call(self, region: str, action: str, request: dict[str, Any]) -> dict[str, Any]:
         if not (answer := getattr(self, f"_do_{xform_name(action)}", None)):
-            raise invalid(
-                _NO_UPDATES if action == "UpdateStack" else f"The local cloud has no {action}."
-            )
+            raise invalid(f"The local cloud has no {action}.")
         with self._lock:
             return answer(region, request) or {}
 
@@ -83,53 +84,62 @@ class CloudFormation:
                 return each
         raise ApiError("ChangeSetNotFound", f"ChangeSet [{name}] does not exist", 404)
 
-    def _do_create_change_set(self, region: str, request: dict[str, Any]) -> dict[str, Any]:
-        if request.get("ChangeSetType") == "CREATE":
-            stack = self._find(region, request["StackName"]) or Stack(
-                self._account, region, request["StackName"], self._seed
-            )
-            if stack.status != "REVIEW_IN_PROGRESS":
-                raise ApiError("AlreadyExistsException", f"Stack [{stack.name}] already exists")
-        else:
-            stack = self._stack(region, request)
-        previous = self._submissions.get(stack.id)
-        submission = read_submission(self._account, region, request, previous)
-        if previous and (previous.document, previous.values) != (
-            submission.document,
-            submission.values,
-        ):
-            raise invalid(_NO_UPDATES)
-        template = stack.plan(submission.document, submission.values)
+    def _new_stack(self, region: str, request: dict[str, Any]) -> tuple[Stack, Plan]:
+        name = request["StackName"]
+        stack = self._find(region, name) or Stack(self._account, region, name, self._seed)
+        if stack.status != "REVIEW_IN_PROGRESS":
+            raise ApiError("AlreadyExistsException", f"Stack [{stack.name}] already exists")
+        plan = stack.plan(read_submission(self._account, region, request, None))
         if stack not in self._stacks:
             self._stacks.append(stack)
+        return stack, plan
 
+    def _changed_stack(self, region: str, request: dict[str, Any]) -> tuple[Stack, Plan]:
+        stack = self._stack(region, request)
+        stack.check_can_update()
+        previous = stack.in_force.submission if stack.in_force else None
+        return stack, stack.plan(read_submission(self._account, region, request, previous))
+
+    def _carry_out(self, stack: Stack, plan: Plan, request: dict[str, Any]) -> None:
+        if stack.status == "REVIEW_IN_PROGRESS":
+            stack.create(plan, roll_back=not request.get("DisableRollback"))
+        elif request.get("DisableRollback"):
+            raise invalid("The local cloud rolls back every update that fails.")
+        else:
+            stack.update(plan)
+        # The stack's other change sets were made for a state that is gone.
+        self._change_sets = {
+            key: each
+            for key, each in self._change_sets.items()
+            if each.stack is not stack or each.plan is plan
+        }
+
+    def _do_create_change_set(self, region: str, request: dict[str, Any]) -> dict[str, Any]:
+        name, creating = request["ChangeSetName"], request.get("ChangeSetType") == "CREATE"
+        stack, plan = (self._new_stack if creating else self._changed_stack)(region, request)
+        for key, each in list(self._change_sets.items()):
+            if each.stack is stack and each.description["ChangeSetName"] == name:
+                if each.description["ExecutionStatus"] != "EXECUTE_COMPLETE":
+                    raise ApiError("AlreadyExistsException", f"ChangeSet {name} already exists")
+                del self._change_sets[key]
+        changes = _changes(stack, plan)
         change_set_id = self._account.arn(
-            region, "cloudformation", f"changeSet/{request['ChangeSetName']}/{uuid.uuid4()}"
+            region, "cloudformation", f"changeSet/{name}/{uuid.uuid4()}"
         )
-        changes = [
-            {
-                "Type": "Resource",
-                "ResourceChange": {
-                    "Action": "Add",
-                    "LogicalResourceId": name,
-                    "ResourceType": each["Type"],
-                },
-            }
-            for name, each in template.resources.items()
-        ]
         description = {
             "ChangeSetId": change_set_id,
-            "ChangeSetName": request["ChangeSetName"],
+            "ChangeSetName": name,
             "StackId": stack.id,
             "StackName": stack.name,
-            "CreationTime": stack.events[-1]["Timestamp"],
-            "Parameters": submission.described_parameters(),
-            "Status": "FAILED" if previous else "CREATE_COMPLETE",
-            "StatusReason": _NO_CHANGES if previous else None,
-            "ExecutionStatus": "UNAVAILABLE" if previous else "AVAILABLE",
-            "Changes": [] if previous else changes,
+            "CreationTime": datetime.now(UTC),
+            "Parameters": plan.submission.described_parameters(),
+            "Tags": plan.submission.tags,
+            "Status": "FAILED" if changes is None else "CREATE_COMPLETE",
+            "StatusReason": _NO_CHANGES if changes is None else None,
+            "ExecutionStatus": "UNAVAILABLE" if changes is None else "AVAILABLE",
+            "Changes": changes or [],
         }
-        self._change_sets[change_set_id] = _ChangeSet(stack, submission, template, description)
+        self._change_sets[change_set_id] = _ChangeSet(stack, plan, description)
         return {"Id": change_set_id, "StackId": stack.id}
 
     def _do_describe_change_set(self, region: str, request: dict[str, Any]) -> dict[str, Any]:
@@ -143,27 +153,34 @@ class CloudFormation:
 
     def _do_execute_change_set(self, region: str, request: dict[str, Any]) -> None:
         change_set = self._change_set(region, request)
-        if (
-            change_set.description["ExecutionStatus"] != "AVAILABLE"
-            or change_set.stack.status != "REVIEW_IN_PROGRESS"
-        ):
+        if change_set.description["ExecutionStatus"] != "AVAILABLE":
             raise ApiError(
                 "InvalidChangeSetStatus", "The change set cannot be executed in its state."
             )
+        self._carry_out(change_set.stack, change_set.plan, request)
         change_set.description["ExecutionStatus"] = "EXECUTE_COMPLETE"
-        self._submissions[change_set.stack.id] = change_set.submission
-        change_set.stack.create(change_set.template, roll_back=not request.get("DisableRollback"))
 
     def _do_create_stack(self, region: str, request: dict[str, Any]) -> dict[str, Any]:
-        made = self._do_create_change_set(
-            region, request | {"ChangeSetName": "direct", "ChangeSetType": "CREATE"}
-        )
-        self._do_execute_change_set(region, request | {"ChangeSetName": made["Id"]})
-        return {"StackId": made["StackId"]}
+        stack, plan = self._new_stack(region, request)
+        self._carry_out(stack, plan, request)
+        return {"StackId": stack.id}
+
+    def _do_update_stack(self, region: str, request: dict[str, Any]) -> dict[str, Any]:
+        stack, plan = self._changed_stack(region, request)
+        if _changes(stack, plan) is None:
+            raise invalid("No updates are to be performed.")
+        self._carry_out(stack, plan, request)
+        return {"StackId": stack.id}
+
+    def _do_cancel_update_stack(self, region: str, request: dict[str, Any]) -> None:
+        self._stack(region, request).cancel_update()
+
+    def _do_continue_update_rollback(self, region: str, request: dict[str, Any]) -> None:
+        self._stack(region, request).continue_rollback(request.get("ResourcesToSkip", []))
 
     def _do_delete_stack(self, region: str, request: dict[str, Any]) -> None:
         if stack := self._find(region, request["StackName"]):
-            stack.delete()
+            stack.delete(request.get("RetainResources", []))
 
     def _do_describe_stacks(self, region: str, request: dict[str, Any]) -> dict[str, Any]:
         stacks = [self._stack(region, request)] if "StackName" in request else self._live(region)
@@ -179,10 +196,10 @@ class CloudFormation:
         return {"StackSummaries": [self._described(each) for each in stacks]}
 
     def _do_describe_stack_events(self, region: str, request: dict[str, Any]) -> dict[str, Any]:
-        return {"StackEvents": self._stack(region, request).events[::-1]}
+        return {"StackEvents": self._stack(region, request).journal.events[::-1]}
 
     def _do_describe_events(self, region: str, request: dict[str, Any]) -> dict[str, Any]:
-        events = self._stack(region, request).events[::-1]
+        events = self._stack(region, request).journal.events[::-1]
         if "ChangeSetName" in request:
             events = []  # A change set that is made has passed every check there is here.
         failed_only = request.get("Filters", {}).get("FailedEvents")
@@ -195,13 +212,7 @@ class CloudFormation:
         }
 
     def _do_describe_stack_resources(self, region: str, request: dict[str, Any]) -> dict[str, Any]:
-        stack = self._stack(region, request)
-        latest = {event["LogicalResourceId"]: event for event in list(stack.events)}
-        return {
-            "StackResources": [
-                event for event in latest.values() if event["PhysicalResourceId"] != stack.id
-            ]
-        }
+        return {"StackResources": list(self._stack(region, request).journal.listed.values())}
 
     def _do_list_stack_resources(self, region: str, request: dict[str, Any]) -> dict[str, Any]:
         resources = self._do_describe_stack_resources(region, request)["StackResources"]
@@ -213,18 +224,19 @@ class CloudFormation:
 
     def _do_get_template(self, region: str, request: dict[str, Any]) -> dict[str, Any]:
         if "ChangeSetName" in request:
-            return {"TemplateBody": self._change_set(region, request).submission.body}
-        submission = self._submissions.get(self._stack(region, request).id)
-        return {"TemplateBody": submission.body if submission else ""}
+            return {"TemplateBody": self._change_set(region, request).plan.submission.body}
+        plan = self._stack(region, request).in_force
+        return {"TemplateBody": plan.submission.body if plan else ""}
 
     def _described(self, stack: Stack) -> dict[str, Any]:
-        submission = self._submissions.get(stack.id)
+        submission = stack.in_force.submission if stack.in_force else None
         return {
             "StackId": stack.id,
             "StackName": stack.name,
             "CreationTime": stack.created_at,
+            "LastUpdatedTime": stack.updated_at,
             "StackStatus": stack.status,
-            "StackStatusReason": stack.reason or None,
+            "StackStatusReason": stack.journal.reason or None,
             "EnableTerminationProtection": False,
             "Parameters": submission.described_parameters() if submission else [],
             "Tags": submission.tags if submission else [],

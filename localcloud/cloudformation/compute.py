@@ -1,32 +1,59 @@
 """Resource types that run things."""
 
 import base64
-import json
+import io
 import time
+import zipfile
+from dataclasses import replace
+from typing import Any
 
-from ..constants import sdk_environment
+from moto.ec2.models import ec2_backends
+
+from ..constants import ACCOUNT_ID, sdk_environment
 from ..functions import Function
-from ..scaling_groups import ScalingGroup
-from .network import unless_in_use
-from .resource import Made, Request, ResourceError
+from ..scaling_groups import GroupSettings, ScalingGroup
+from .ec2_things import set_tags, unless_in_use
+from .resource import Made, Request, ResourceError, ResourceType, completed
+
+
+def _version(request: Request) -> dict[str, Any]:
+    if len(base64.b64decode(request["LaunchTemplateData"].get("UserData", ""))) > 16_384:
+        raise ResourceError("User data is limited to 16384 bytes.")
+    return request.only("LaunchTemplateData", "VersionDescription")
 
 
 def _launch_template(request: Request) -> Made:
-    if len(base64.b64decode(request["LaunchTemplateData"].get("UserData", ""))) > 16_384:
-        raise ResourceError("User data is limited to 16384 bytes.")
-    keys = request.only("LaunchTemplateData", "TagSpecifications")
-    made = request.call(
-        "ec2", "CreateLaunchTemplate", LaunchTemplateName=request.name("LaunchTemplateName"), **keys
+    # The template's own tags come after, as moto would copy them into the first version's data.
+    name = request.name("LaunchTemplateName")
+    reply = request.call(
+        "ec2", "CreateLaunchTemplate", LaunchTemplateName=name, **_version(request)
     )
-    ref, version = (
-        str(made["LaunchTemplate"][key]) for key in ("LaunchTemplateId", "LatestVersionNumber")
+    ref = reply["LaunchTemplate"]["LaunchTemplateId"]
+    attributes = {"LaunchTemplateId": ref, "LatestVersionNumber": "1", "DefaultVersionNumber": "1"}
+    made = Made(ref, request.later("ec2", "DeleteLaunchTemplate", LaunchTemplateId=ref), attributes)
+    return completed(request, made, _tag_launch_template)
+
+
+def _add_version(request: Request, made: Made) -> Made:
+    reply = request.call(
+        "ec2", "CreateLaunchTemplateVersion", LaunchTemplateId=made.ref, **_version(request)
     )
-    attributes = {
-        "LaunchTemplateId": ref,
-        "LatestVersionNumber": version,
-        "DefaultVersionNumber": version,
-    }
-    return Made(ref, request.later("ec2", "DeleteLaunchTemplate", LaunchTemplateId=ref), attributes)
+    number = str(reply["LaunchTemplateVersion"]["VersionNumber"])
+    return replace(made, attributes=made.attributes | {"LatestVersionNumber": number})
+
+
+def _tag_launch_template(request: Request, made: Made) -> None:
+    def own_tags(properties: dict[str, Any]) -> list[dict[str, str]]:
+        specifications = properties.get("TagSpecifications", [])
+        own = (each for each in specifications if each["ResourceType"] == "launch-template")
+        return [tag for each in own for tag in each["Tags"]]
+
+    tags = own_tags(request.properties)
+    dropped = {tag["Key"] for tag in own_tags(request.old)} - {tag["Key"] for tag in tags}
+    set_tags(request, made.ref, tags, sorted(dropped))
+    # moto describes a template with a copy of its tags, which it takes only at creation.
+    template = ec2_backends[ACCOUNT_ID][request.region].launch_templates[made.ref]
+    template.tags = template.get_tags()
 
 
 def _placement_group(request: Request) -> Made:
@@ -37,27 +64,25 @@ def _placement_group(request: Request) -> Made:
     )
 
 
-def _scaling_group(request: Request) -> Made:
-    if request.get("VPCZoneIdentifier") or request["MinSize"] != request["MaxSize"]:
+def _group_settings(request: Request, name: str) -> GroupSettings:
+    size = int(request["MinSize"])
+    sizes = {size, int(request["MaxSize"]), int(request.get("DesiredCapacity", size))}
+    if request.get("VPCZoneIdentifier") or len(sizes) > 1:
         raise ResourceError(
             "The local cloud has only groups of a fixed size, on a template's interface."
         )
-    name, account = request.name("AutoScalingGroupName"), request.account
     tags = {
         tag["Key"]: tag["Value"]
         for tag in request.get("Tags", [])
         if tag["PropagateAtLaunch"] in (True, "true")
     }
     tags["aws:autoscaling:groupName"] = name
-    size = int(request["MinSize"])
-    group = ScalingGroup(
-        account.ec2(request.region),
-        request["LaunchTemplate"],
-        size,
-        request["AvailabilityZones"],
-        tags,
-    )
-    group.fill()
+    return GroupSettings(request["LaunchTemplate"], size, request["AvailabilityZones"], tags)
+
+
+def _scaling_group(request: Request) -> Made:
+    name, account = request.name("AutoScalingGroupName"), request.account
+    group = ScalingGroup(account.ec2(request.region), _group_settings(request, name))
     account.scaling_groups.append(group)
 
     def delete() -> None:
@@ -65,48 +90,68 @@ def _scaling_group(request: Request) -> Made:
             time.sleep(0.1)
         account.scaling_groups.remove(group)
 
-    return Made(name, delete)
+    return completed(request, Made(name, delete, held=group), lambda *_: group.fill())
+
+
+def _change_scaling_group(request: Request, made: Made) -> None:
+    made.held.change(_group_settings(request, made.ref))
 
 
 def _function(request: Request) -> Made:
+    name = request.name("FunctionName")
+    arn = request.account.arn(request.region, "lambda", f"function:{name}")
+    made = Made(name, lambda: request.account.functions.remove(arn), {"Arn": arn})
+    _deploy_function(request, made)
+    return made
+
+
+def _code(request: Request) -> bytes:
+    code = request["Code"]
+    if "ZipFile" not in code:
+        found = request.call("s3", "GetObject", Bucket=code["S3Bucket"], Key=code["S3Key"])
+        return found["Body"].read()
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("index.py", code["ZipFile"])
+    return packed.getvalue()
+
+
+def _deploy_function(request: Request, made: Made) -> None:
     if not request["Runtime"].startswith("python3"):
         raise ResourceError("The local cloud runs only Python functions.")
-    name, account, region = request.name("FunctionName"), request.account, request.region
-    code = request.call(
-        "s3", "GetObject", Bucket=request["Code"]["S3Bucket"], Key=request["Code"]["S3Key"]
-    )
+    account, region = request.account, request.region
 
     def environment() -> dict[str, str]:
         own = request.get("Environment", {}).get("Variables", {})
-        return own | sdk_environment(region, *account.role_keys(region, request["Role"], name))
+        return own | sdk_environment(region, *account.role_keys(region, request["Role"], made.ref))
 
-    arn = account.arn(region, "lambda", f"function:{name}")
-    account.functions.add(
-        arn,
-        Function(name, request["Handler"], int(request.get("Timeout", 3)), environment),
-        code["Body"].read(),
-    )
-    return Made(name, lambda: account.functions.remove(arn), {"Arn": arn})
-
-
-def _event_rule(request: Request) -> Made:
-    name, targets = request.name("Name"), request["Targets"]
-    arn = request.call(
-        "events", "PutRule", Name=name, EventPattern=json.dumps(request["EventPattern"])
-    )["RuleArn"]
-    request.call("events", "PutTargets", Rule=name, Targets=targets)
-
-    def delete() -> None:
-        request.call("events", "RemoveTargets", Rule=name, Ids=[each["Id"] for each in targets])
-        request.call("events", "DeleteRule", Name=name)
-
-    return Made(name, delete, {"Arn": arn})
+    function = Function(made.ref, request["Handler"], int(request.get("Timeout", 3)), environment)
+    account.functions.put(made.attributes["Arn"], function, _code(request))
 
 
 TYPES = {
-    "AWS::AutoScaling::AutoScalingGroup": _scaling_group,
-    "AWS::EC2::LaunchTemplate": _launch_template,
-    "AWS::EC2::PlacementGroup": _placement_group,
-    "AWS::Events::Rule": _event_rule,
-    "AWS::Lambda::Function": _function,
+    "AWS::AutoScaling::AutoScalingGroup": ResourceType(
+        _scaling_group,
+        {
+            _change_scaling_group: (
+                "LaunchTemplate",
+                "MinSize",
+                "MaxSize",
+                "DesiredCapacity",
+                "Tags",
+            )
+        },
+    ),
+    "AWS::EC2::LaunchTemplate": ResourceType(
+        _launch_template,
+        {
+            _add_version: ("LaunchTemplateData", "VersionDescription"),
+            _tag_launch_template: ("TagSpecifications",),
+        },
+    ),
+    "AWS::EC2::PlacementGroup": ResourceType(_placement_group),
+    "AWS::Lambda::Function": ResourceType(
+        _function,
+        {_deploy_function: ("Code", "Environment", "Handler", "Role", "Runtime", "Timeout")},
+        ignored=("Architectures", "Description", "LoggingConfig", "MemorySize", "Tags"),
+    ),
 }

@@ -5,23 +5,34 @@ import uuid
 from typing import Any
 
 from ..constants import ENDPOINT
-from .resource import Made, Request, ResourceError
-from .template import as_text
+from .resource import Made, Request, ResourceError, ResourceType
+from .template import all_text
 
 REPLY_PATH = "/_custom-resource-replies/"
 _MOST_REPLY_BYTES = 4096
 
 
-def custom_resource(request: Request) -> Made:
+def _create(request: Request) -> Made:
     reply = _send(request, {"RequestType": "Create"})
+    made = _made(request, reply)
+    _check(reply, made)
+    return made
+
+
+def _update(request: Request, made: Made) -> Made:
+    fields = {"PhysicalResourceId": made.ref, "OldResourceProperties": all_text(request.old)}
+    reply = _send(request, {"RequestType": "Update", **fields})
+    _check(reply)
+    return _made(request, reply)
+
+
+def _made(request: Request, reply: dict[str, Any]) -> Made:
     physical_id = reply["PhysicalResourceId"]
 
     def delete() -> None:
         _check(_send(request, {"RequestType": "Delete", "PhysicalResourceId": physical_id}))
 
-    made = Made(physical_id, delete, reply.get("Data", {}))
-    _check(reply, made)
-    return made
+    return Made(physical_id, delete, reply.get("Data") or {})
 
 
 def _check(reply: dict[str, Any], half_made: Made | None = None) -> None:
@@ -33,7 +44,7 @@ def _check(reply: dict[str, Any], half_made: Made | None = None) -> None:
         raise ResourceError(reason, half_made)
 
 
-def _send(request: Request, fields: dict[str, str]) -> dict[str, Any]:
+def _send(request: Request, fields: dict[str, Any]) -> dict[str, Any]:
     functions, request_id = request.account.functions, str(uuid.uuid4())
     echoed = {
         "StackId": request.stack_id,
@@ -46,7 +57,7 @@ def _send(request: Request, fields: dict[str, str]) -> dict[str, Any]:
         "ResponseURL": ENDPOINT + REPLY_PATH + request_id,
         "ResourceType": request.type,
         "ServiceToken": request["ServiceToken"],
-        "ResourceProperties": _all_text(request.properties),
+        "ResourceProperties": all_text(request.properties),
     }
     output = functions.invoke(request["ServiceToken"], event)
     if (body := functions.replies.pop(REPLY_PATH + request_id, None)) is None:
@@ -61,8 +72,5 @@ def _send(request: Request, fields: dict[str, str]) -> dict[str, Any]:
     return reply
 
 
-def _all_text(value: Any) -> Any:
-    """CloudFormation hands over numbers and booleans as text."""
-    if isinstance(value, dict):
-        return {key: _all_text(item) for key, item in value.items()}
-    return [_all_text(item) for item in value] if isinstance(value, list) else as_text(value)
+# Its one step takes every property, whatever the template calls them.
+TYPE = ResourceType(_create, {_update: ()})

@@ -1,49 +1,10 @@
 """Resource types of VPCs and DNS."""
 
 import uuid
-from collections.abc import Callable
 from ipaddress import IPv4Network
-from typing import Any
 
-from .resource import Made, Request, ResourceError
-
-
-def _create(request: Request, noun: str, **parameters: Any) -> dict[str, Any]:
-    reply = request.call("ec2", f"Create{noun}", **parameters)
-    return reply.get(noun, reply)
-
-
-def _tagged(request: Request, made: Made) -> Made:
-    if request.get("Tags"):
-        request.call("ec2", "CreateTags", Resources=[made.ref], Tags=request["Tags"])
-    return made
-
-
-def unless_in_use(
-    request: Request, resource_id: str, delete: Callable[[], object]
-) -> Callable[[], object]:
-    """moto does not know the model's instances, so it would not refuse."""
-
-    def checked() -> object:
-        ec2 = request.account.ec2(request.region)
-        with ec2.lock:
-            if ec2.uses(resource_id):
-                raise ResourceError(
-                    f"DependencyViolation: resource {resource_id} has a dependent object"
-                )
-        return delete()
-
-    return checked
-
-
-def _simple(request: Request, noun: str, id_key: str, **parameters: Any) -> Made:
-    reply = _create(request, noun, **parameters)
-    ref = reply[id_key]
-    delete = unless_in_use(request, ref, request.later("ec2", f"Delete{noun}", **{id_key: ref}))
-    attributes = {id_key: ref, "Id": ref, "PrimaryPrivateIpAddress": reply.get("PrivateIpAddress")}
-    return _tagged(
-        request, Made(ref, delete, {key: value for key, value in attributes.items() if value})
-    )
+from .ec2_things import create, tag
+from .resource import Made, Request, ResourceError, ResourceType, Step, completed
 
 
 def _vpc(request: Request) -> Made:
@@ -55,47 +16,53 @@ def _vpc(request: Request) -> Made:
                     f"The local cloud has one address space, and {vpc['VpcId']} has "
                     f"{vpc['CidrBlock']}. Use another range."
                 )
-    return _simple(request, "Vpc", "VpcId", CidrBlock=request["CidrBlock"])
+    return create(request, "Vpc", "VpcId", CidrBlock=request["CidrBlock"])
 
 
 def _subnet(request: Request) -> Made:
-    return _simple(
+    return create(
         request, "Subnet", "SubnetId", **request.only("VpcId", "CidrBlock", "AvailabilityZone")
     )
 
 
-def _security_group(request: Request) -> Made:
-    if request.only("SecurityGroupIngress", "SecurityGroupEgress"):
-        raise ResourceError("The local cloud takes a group's rules only as resources of their own.")
-    name, description = request.name("GroupName"), request["GroupDescription"]
-    return _simple(
-        request,
-        "SecurityGroup",
-        "GroupId",
-        GroupName=name,
-        Description=description,
-        VpcId=request["VpcId"],
-    )
-
-
-def _ingress(request: Request) -> Made:
-    permission = request.only("IpProtocol", "FromPort", "ToPort")
-    if source := request.get("SourceSecurityGroupId"):
-        permission["UserIdGroupPairs"] = [{"GroupId": source}]
-    else:
-        permission["IpRanges"] = [{"CidrIp": request["CidrIp"]}]
-    rule = {"GroupId": request["GroupId"], "IpPermissions": [permission]}
-    rule_id = request.call("ec2", "AuthorizeSecurityGroupIngress", **rule)["SecurityGroupRules"][0][
-        "SecurityGroupRuleId"
-    ]
-    return Made(rule_id, request.later("ec2", "RevokeSecurityGroupIngress", **rule))
-
-
 def _interface(request: Request) -> Made:
     keys = request.only("SubnetId", "Description", "PrivateIpAddress")
-    return _simple(
+    return create(
         request, "NetworkInterface", "NetworkInterfaceId", Groups=request.get("GroupSet"), **keys
     )
+
+
+def _describe_interface(request: Request, made: Made) -> None:
+    request.call(
+        "ec2",
+        "ModifyNetworkInterfaceAttribute",
+        NetworkInterfaceId=made.ref,
+        Description={"Value": request.get("Description", "")},
+    )
+
+
+def _regroup_interface(request: Request, made: Made) -> None:
+    groups, ec2 = request["GroupSet"], request.account.ec2(request.region)
+    request.call(
+        "ec2", "ModifyNetworkInterfaceAttribute", NetworkInterfaceId=made.ref, Groups=groups
+    )
+    with ec2.lock:
+        for instance in ec2.existing():
+            if instance.interface_id == made.ref:
+                instance.group_ids = tuple(groups)
+
+
+def _connect_endpoint(request: Request) -> Made:
+    tags = [{"ResourceType": "instance-connect-endpoint", "Tags": request.get("Tags")}]
+    reply = request.call(
+        "ec2",
+        "CreateInstanceConnectEndpoint",
+        TagSpecifications=tags if request.get("Tags") else None,
+        **request.only("SubnetId", "SecurityGroupIds", "PreserveClientIp"),
+    )
+    ref = reply["InstanceConnectEndpoint"]["InstanceConnectEndpointId"]
+    delete = request.later("ec2", "DeleteInstanceConnectEndpoint", InstanceConnectEndpointId=ref)
+    return Made(ref, delete, {"Id": ref})
 
 
 def _attachment(request: Request) -> Made:
@@ -110,6 +77,11 @@ def _route(request: Request) -> Made:
     return Made("|".join(where.values()), request.later("ec2", "DeleteRoute", **where))
 
 
+def _retarget_route(request: Request, _: Made) -> None:
+    keys = request.only("RouteTableId", "DestinationCidrBlock", "GatewayId", "NatGatewayId")
+    request.call("ec2", "ReplaceRoute", **keys)
+
+
 def _route_association(request: Request) -> Made:
     ref = request.call("ec2", "AssociateRouteTable", **request.only("RouteTableId", "SubnetId"))[
         "AssociationId"
@@ -120,11 +92,13 @@ def _route_association(request: Request) -> Made:
 def _elastic_address(request: Request) -> Made:
     reply = request.call("ec2", "AllocateAddress", Domain="vpc")
     allocation = {"AllocationId": reply["AllocationId"]}
-    return Made(reply["PublicIp"], request.later("ec2", "ReleaseAddress", **allocation), allocation)
+    made = Made(reply["PublicIp"], request.later("ec2", "ReleaseAddress", **allocation), allocation)
+    return completed(request, made, tag)
 
 
 def _nat_gateway(request: Request) -> Made:
-    reply = _create(request, "NatGateway", **request.only("SubnetId", "AllocationId"))
+    keys = request.only("SubnetId", "AllocationId")
+    reply = request.call("ec2", "CreateNatGateway", **keys)["NatGateway"]
 
     def delete() -> None:
         request.call("ec2", "DeleteNatGateway", NatGatewayId=reply["NatGatewayId"])
@@ -134,13 +108,14 @@ def _nat_gateway(request: Request) -> Made:
                 "ec2", "DeleteNetworkInterface", NetworkInterfaceId=address["NetworkInterfaceId"]
             )
 
-    return Made(reply["NatGatewayId"], delete)
+    return completed(request, Made(reply["NatGatewayId"], delete), tag)
 
 
 def _endpoint(request: Request) -> Made:
     keys = request.only("VpcId", "ServiceName", "VpcEndpointType", "RouteTableIds")
-    ref = _create(request, "VpcEndpoint", **keys)["VpcEndpointId"]
-    return Made(ref, request.later("ec2", "DeleteVpcEndpoints", VpcEndpointIds=[ref]))
+    ref = request.call("ec2", "CreateVpcEndpoint", **keys)["VpcEndpoint"]["VpcEndpointId"]
+    made = Made(ref, request.later("ec2", "DeleteVpcEndpoints", VpcEndpointIds=[ref]))
+    return completed(request, made, tag)
 
 
 def _hosted_zone(request: Request) -> Made:
@@ -156,23 +131,29 @@ def _hosted_zone(request: Request) -> Made:
     return Made(ref, request.later("route53", "DeleteHostedZone", Id=ref), {"Id": ref})
 
 
+_TAGS: dict[Step, tuple[str, ...]] = {tag: ("Tags",)}
+
 TYPES = {
-    "AWS::EC2::EIP": _elastic_address,
-    "AWS::EC2::InternetGateway": lambda request: _simple(
-        request, "InternetGateway", "InternetGatewayId"
+    "AWS::EC2::EIP": ResourceType(_elastic_address, _TAGS),
+    "AWS::EC2::InstanceConnectEndpoint": ResourceType(_connect_endpoint, _TAGS),
+    "AWS::EC2::InternetGateway": ResourceType(
+        lambda request: create(request, "InternetGateway", "InternetGatewayId"), _TAGS
     ),
-    "AWS::EC2::NatGateway": _nat_gateway,
-    "AWS::EC2::NetworkInterface": _interface,
-    "AWS::EC2::Route": _route,
-    "AWS::EC2::RouteTable": lambda request: _simple(
-        request, "RouteTable", "RouteTableId", VpcId=request["VpcId"]
+    "AWS::EC2::NatGateway": ResourceType(_nat_gateway, _TAGS),
+    "AWS::EC2::NetworkInterface": ResourceType(
+        _interface,
+        {**_TAGS, _describe_interface: ("Description",), _regroup_interface: ("GroupSet",)},
     ),
-    "AWS::EC2::SecurityGroup": _security_group,
-    "AWS::EC2::SecurityGroupIngress": _ingress,
-    "AWS::EC2::Subnet": _subnet,
-    "AWS::EC2::SubnetRouteTableAssociation": _route_association,
-    "AWS::EC2::VPC": _vpc,
-    "AWS::EC2::VPCEndpoint": _endpoint,
-    "AWS::EC2::VPCGatewayAttachment": _attachment,
-    "AWS::Route53::HostedZone": _hosted_zone,
+    "AWS::EC2::Route": ResourceType(_route, {_retarget_route: ("GatewayId", "NatGatewayId")}),
+    "AWS::EC2::RouteTable": ResourceType(
+        lambda request: create(request, "RouteTable", "RouteTableId", VpcId=request["VpcId"]), _TAGS
+    ),
+    "AWS::EC2::Subnet": ResourceType(_subnet, _TAGS, ignored=("MapPublicIpOnLaunch",)),
+    "AWS::EC2::SubnetRouteTableAssociation": ResourceType(_route_association),
+    "AWS::EC2::VPC": ResourceType(_vpc, _TAGS),
+    "AWS::EC2::VPCEndpoint": ResourceType(_endpoint, _TAGS),
+    "AWS::EC2::VPCGatewayAttachment": ResourceType(_attachment),
+    "AWS::Route53::HostedZone": ResourceType(
+        _hosted_zone, ignored=("HostedZoneConfig", "HostedZoneTags")
+    ),
 }

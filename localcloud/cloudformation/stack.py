@@ -1,41 +1,36 @@
-"""One stack: its creation, rollback and deletion."""
+"""One stack: the operations that it admits, and the statuses that they take it through."""
 
-import graphlib
 import logging
 import random
 import threading
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
-
-from botocore.exceptions import BotoCoreError, ClientError
 
 from ..account import Account
 from ..constants import ACCOUNT_ID, partition
 from ..errors import ApiError
-from .resource import Made, Request, ResourceError
+from .inventory import Inventory, Resource
+from .journal import Journal
+from .ordering import in_random_order
+from .resource import Request
+from .submission import Submission
 from .template import Template, invalid
-from .types import resource_type
+from .types import is_known
+from .update import Update
 
 log = logging.getLogger(__name__)
 
-_STACK_TYPE = "AWS::CloudFormation::Stack"
-_EXPECTED = (ResourceError, ApiError, ClientError, BotoCoreError)
+_UPDATABLE = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE")
 
 
-def _in_random_order(needs: Mapping[str, set[str]], chance: random.Random) -> Iterator[str]:
-    """Bound only by declared dependencies, so that a missing one shows."""
-    sorter = graphlib.TopologicalSorter(needs)
-    try:
-        sorter.prepare()
-    except graphlib.CycleError as error:
-        raise invalid(f"Circular dependency between resources: {error.args[1]}") from None
-    ready: list[str] = []
-    while sorter.is_active():
-        ready = sorted([*ready, *sorter.get_ready()])
-        yield (name := ready.pop(chance.randrange(len(ready))))
-        sorter.done(name)
+@dataclass(frozen=True, slots=True)
+class Plan:
+    submission: Submission
+    template: Template
 
 
 class Stack:
@@ -44,143 +39,161 @@ class Stack:
         self.region = region
         self.id = account.arn(region, "cloudformation", f"stack/{name}/{uuid.uuid4()}")
         self.created_at = datetime.now(UTC)
-        self.events: list[dict[str, Any]] = []
-        self.status, self.reason = "", ""
-        self.made: dict[str, Made] = {}
+        self.updated_at: datetime | None = None
+        self.in_force: Plan | None = None
         self.outputs: dict[str, Any] = {}
-        self._account = account
+        self.journal = Journal(self.id, name)
         self._chance = random.Random(f"{seed} {name}")
-        self._template: Template | None = None
+        self.inventory = Inventory(
+            self.journal, self._chance, partial(Request, account, region, self.id)
+        )
+        self._update: Update | None = None
         self._turn = threading.Lock()
-        self._set_status("REVIEW_IN_PROGRESS", "User Initiated")
+        self.journal.set_status("REVIEW_IN_PROGRESS", "User Initiated")
 
-    def plan(self, document: dict[str, Any], parameters: Mapping[str, Any]) -> Template:
+    @property
+    def status(self) -> str:
+        return self.journal.status
+
+    def plan(self, submission: Submission) -> Plan:
         """Raises for a template that CloudFormation would refuse before it made anything."""
+        in_china = self.region.startswith("cn-")
         pseudo = {
             "AWS::AccountId": ACCOUNT_ID,
             "AWS::Partition": partition(self.region),
             "AWS::Region": self.region,
             "AWS::StackId": self.id,
             "AWS::StackName": self.name,
-            "AWS::URLSuffix": "amazonaws.com.cn"
-            if self.region.startswith("cn-")
-            else "amazonaws.com",
+            "AWS::URLSuffix": "amazonaws.com.cn" if in_china else "amazonaws.com",
         }
-        template = Template(document, {**parameters, **pseudo}, self.made)
-        if unknown := {
-            each["Type"] for each in template.resources.values() if not resource_type(each["Type"])
-        }:
+        template = Template(submission.document, submission.values | pseudo, self.inventory.made)
+        kinds = {name: each["Type"] for name, each in template.resources.items()}
+        if unknown := {kind for kind in kinds.values() if not is_known(kind)}:
             raise invalid(f"The local cloud has no resource types {sorted(unknown)}")
-        list(_in_random_order(template.needs, random.Random()))
-        return template
+        existing = self.inventory.current.values()
+        if retyped := [
+            each.name for each in existing if kinds.get(each.name, each.type) != each.type
+        ]:
+            raise invalid(
+                "Update of resource type is not permitted. The new template modifies resource "
+                f"type of the following resources: [{', '.join(retyped)}]"
+            )
+        list(in_random_order(template.needs, random.Random()))
+        return Plan(submission, template)
 
-    def create(self, template: Template, *, roll_back: bool) -> None:
-        self._template = template
-        self._begin("CREATE_IN_PROGRESS", lambda: self._create(template, roll_back))
+    def check_can_update(self) -> None:
+        if self.status == "REVIEW_IN_PROGRESS":
+            raise invalid(f"Stack [{self.name}] does not exist")
+        if self.status not in _UPDATABLE:
+            raise invalid(f"Stack:{self.id} is in {self.status} state and can not be updated.")
 
-    def delete(self) -> None:
+    def create(self, plan: Plan, *, roll_back: bool) -> None:
+        self.in_force = plan
+        self._begin("CREATE", lambda: self._create(plan.template, roll_back))
+
+    def update(self, plan: Plan) -> None:
+        self.check_can_update()
+        before = self.in_force
+        assert before
+        update = Update(self.inventory, self.journal, self._chance, before.template, plan.template)
+        self.in_force, self._update, self.updated_at = plan, update, datetime.now(UTC)
+
+        def work() -> None:
+            if failure := update.advance() or self._publish_outputs(plan.template):
+                self.in_force = before
+                self.journal.set_status("UPDATE_ROLLBACK_IN_PROGRESS", failure)
+                self._roll_back_update(())
+            else:
+                self.journal.set_status("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS")
+                self.journal.set_status("UPDATE_COMPLETE", update.clean_up())
+
+        self._begin("UPDATE", work)
+
+    def cancel_update(self) -> None:
+        if not self._update or self.status != "UPDATE_IN_PROGRESS":
+            raise invalid("CancelUpdateStack cannot be called from current stack status")
+        self._update.cancelled = True
+
+    def continue_rollback(self, skipped: Collection[str]) -> None:
+        if self.status != "UPDATE_ROLLBACK_FAILED":
+            raise invalid(
+                f"Stack {self.id} is in {self.status} state. ContinueUpdateRollback cannot be "
+                "called from current stack status."
+            )
+        listed = self.journal.listed
+        for name in skipped:
+            if listed.get(name, {}).get("ResourceStatus") != "UPDATE_FAILED":
+                raise invalid(f"Only resources in UPDATE_FAILED can be skipped, not [{name}].")
+        self._begin("UPDATE_ROLLBACK", lambda: self._roll_back_update(skipped))
+
+    def delete(self, retained: Collection[str]) -> None:
+        if self.status.startswith("UPDATE") and self.status.endswith("IN_PROGRESS"):
+            raise invalid(f"Stack [{self.name}] cannot be deleted while in status {self.status}")
+        if retained and self.status != "DELETE_FAILED":
+            raise invalid("Resources can be retained only from a stack in DELETE_FAILED state.")
+
+        def is_kept(resource: Resource) -> bool:
+            return resource.name in retained or resource.is_kept(undoing_creation=False)
+
         if self.status not in ("DELETE_IN_PROGRESS", "DELETE_COMPLETE"):
-            self._begin("DELETE_IN_PROGRESS", lambda: self._delete_all("DELETE"))
+            self._begin("DELETE", lambda: self._delete_all("DELETE", is_kept))
 
-    def _begin(self, status: str, work: Callable[[], None]) -> None:
+    def _begin(self, operation: str, work: Callable[[], None]) -> None:
         def in_turn() -> None:
             with self._turn:
-                work()
+                try:
+                    work()
+                except Exception as error:
+                    # A stack left in progress would hold its caller for ever.
+                    log.exception("%s of %s crashed", operation, self.name)
+                    self.journal.set_status(f"{operation}_FAILED", repr(error))
 
-        self._set_status(status, "User Initiated")
+        self.journal.set_status(f"{operation}_IN_PROGRESS", "User Initiated")
         threading.Thread(target=in_turn, daemon=True).start()
 
     def _create(self, template: Template, roll_back: bool) -> None:
-        failure = ""
-        for name in _in_random_order(template.needs, self._chance):
+        for name in in_random_order(template.needs, self._chance):
             if self.status == "DELETE_IN_PROGRESS":
                 return
-            if not self._attempt(name, "CREATE", lambda name=name: self._make(template, name)):
+            if not self.inventory.converge(template, name):
                 failure = f"The following resource(s) failed to create: [{name}]."
                 break
         else:
-            try:
-                self.outputs = template.outputs()
-            except ApiError as error:
-                failure = error.message
+            failure = self._publish_outputs(template)
         if self.status == "DELETE_IN_PROGRESS":
             return
         if failure and roll_back:
-            self._set_status("ROLLBACK_IN_PROGRESS", f"{failure} Rollback requested by user.")
-            self._delete_all("ROLLBACK")
+            self.journal.set_status(
+                "ROLLBACK_IN_PROGRESS", f"{failure} Rollback requested by user."
+            )
+            self._delete_all("ROLLBACK", lambda each: each.is_kept(undoing_creation=True))
         else:
-            self._set_status("CREATE_FAILED" if failure else "CREATE_COMPLETE", failure)
+            self.journal.set_status("CREATE_FAILED" if failure else "CREATE_COMPLETE", failure)
 
-    def _make(self, template: Template, name: str) -> None:
-        definition = template.resources[name]
-        properties = template.evaluate(definition.get("Properties", {}))
-        make = resource_type(definition["Type"])
-        assert make
-        try:
-            self.made[name] = make(
-                Request(self._account, self.region, self.id, name, definition["Type"], properties)
-            )
-        except ResourceError as error:
-            if error.half_made:
-                self.made[name] = error.half_made
-            raise
-
-    def _delete_all(self, operation: str) -> None:
-        template, failed = self._template, []
-        needs = template.needs if template else {}
-        users = {name: {user for user, used in needs.items() if name in used} for name in needs}
-        kept = ("Retain",) if operation == "ROLLBACK" else ("Retain", "RetainExceptOnCreate")
-        for name in _in_random_order(users, self._chance):
-            if not template or name not in self.made or not users[name].isdisjoint(self.made):
-                continue
-            if template.resources[name].get("DeletionPolicy") in kept:
-                self._note(name, "DELETE_SKIPPED")
-            elif not self._attempt(name, "DELETE", self.made[name].delete):
-                failed.append(name)
-                continue
-            del self.made[name]
-        if failed:
-            self._set_status(
-                f"{operation}_FAILED", f"The following resource(s) failed to delete: {failed}."
-            )
+    def _roll_back_update(self, skipped: Collection[str]) -> None:
+        update, plan = self._update, self.in_force
+        assert update
+        assert plan
+        if failure := update.retreat(skipped) or self._publish_outputs(plan.template):
+            self.journal.set_status("UPDATE_ROLLBACK_FAILED", failure)
         else:
-            self._set_status(f"{operation}_COMPLETE")
+            self.journal.set_status("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS")
+            self.journal.set_status("UPDATE_ROLLBACK_COMPLETE", update.clean_up_rollback())
 
-    def _attempt(self, name: str, operation: str, work: Callable[[], object]) -> bool:
-        self._note(name, f"{operation}_IN_PROGRESS")
+    def _publish_outputs(self, template: Template) -> str:
+        """Returns why they cannot be had, if so."""
         try:
-            work()
-        except Exception as error:
-            if not isinstance(error, _EXPECTED):
-                log.exception("%s of %s crashed", operation, name)
-            self._note(
-                name,
-                f"{operation}_FAILED",
-                str(error) if isinstance(error, _EXPECTED) else repr(error),
-            )
-            return False
-        self._note(name, f"{operation}_COMPLETE")
-        return True
+            self.outputs = template.outputs()
+        except ApiError as error:
+            return error.message
+        return ""
 
-    def _note(self, name: str, status: str, reason: str = "") -> None:
-        assert self._template
-        physical_id = self.made[name].ref if name in self.made else ""
-        self._add_event(name, physical_id, self._template.resources[name]["Type"], status, reason)
-
-    def _set_status(self, status: str, reason: str = "") -> None:
-        self._add_event(self.name, self.id, _STACK_TYPE, status, reason)
-        self.status, self.reason = status, reason
-
-    def _add_event(self, name: str, physical_id: str, kind: str, status: str, reason: str) -> None:
-        event = {
-            "StackId": self.id,
-            "StackName": self.name,
-            "EventId": str(uuid.uuid4()),
-            "Timestamp": datetime.now(UTC),
-            "LogicalResourceId": name,
-            "PhysicalResourceId": physical_id,
-            "ResourceType": kind,
-            "ResourceStatus": status,
-            "ResourceStatusReason": reason or None,
-        }
-        self.events.append(event)
+    def _delete_all(self, operation: str, is_kept: Callable[[Resource], bool]) -> None:
+        inventory = self.inventory
+        needs = {name: each.needs for name, each in inventory.current.items()}
+        doomed = [*inventory.strays, *inventory.current.values()]
+        if failed := inventory.delete(doomed, needs, is_kept, past_failures=False):
+            reason = f"The following resource(s) failed to delete: [{', '.join(failed)}]."
+            self.journal.set_status(f"{operation}_FAILED", reason)
+        else:
+            self.journal.set_status(f"{operation}_COMPLETE")

@@ -1,10 +1,14 @@
 """Resource types that hold data."""
 
 import json
+import shutil
 import uuid
+from dataclasses import replace
 
-from ..constants import partition
-from .resource import Made, Request
+from moto.efs.models import efs_backends
+
+from ..constants import ACCOUNT_ID, partition
+from .resource import Made, Request, ResourceType, completed, unless_gone
 
 
 def _bucket(request: Request) -> Made:
@@ -33,10 +37,63 @@ def _table(request: Request) -> Made:
     return Made(name, request.later("dynamodb", "DeleteTable", TableName=name), {"Arn": arn})
 
 
+def _tag_table(request: Request, made: Made) -> None:
+    arn = made.attributes["Arn"]
+    # moto adds a second tag under a key that is there already.
+    if stale := [tag["Key"] for tag in [*request.old.get("Tags", []), *request.get("Tags", [])]]:
+        request.call("dynamodb", "UntagResource", ResourceArn=arn, TagKeys=stale)
+    if request.get("Tags"):
+        request.call("dynamodb", "TagResource", ResourceArn=arn, Tags=request["Tags"])
+
+
 def _parameter(request: Request) -> Made:
     name, keys = request.name("Name"), request.only("Type", "Value")
     request.call("ssm", "PutParameter", Name=name, **keys)
     return Made(name, request.later("ssm", "DeleteParameter", Name=name), keys)
+
+
+def _overwrite_parameter(request: Request, made: Made) -> Made:
+    keys = request.only("Type", "Value")
+    request.call("ssm", "PutParameter", Name=made.ref, Overwrite=True, **keys)
+    return replace(made, attributes=keys)
+
+
+def _secret_value(request: Request) -> str:
+    if (value := request.get("SecretString")) is not None:
+        return value
+    recipe = request["GenerateSecretString"]
+    return request.call("secretsmanager", "GetRandomPassword", **recipe)["RandomPassword"]
+
+
+def _secret(request: Request) -> Made:
+    arn = request.call(
+        "secretsmanager",
+        "CreateSecret",
+        Name=request.name("Name"),
+        SecretString=_secret_value(request),
+        **request.only("Description", "Tags"),
+    )["ARN"]
+    delete = request.later(
+        "secretsmanager", "DeleteSecret", SecretId=arn, ForceDeleteWithoutRecovery=True
+    )
+    return Made(arn, delete, {"Id": arn})
+
+
+def _renew_secret(request: Request, made: Made) -> None:
+    value = _secret_value(request)
+    request.call("secretsmanager", "PutSecretValue", SecretId=made.ref, SecretString=value)
+
+
+def _describe_secret(request: Request, made: Made) -> None:
+    description = request.get("Description", "")
+    request.call("secretsmanager", "UpdateSecret", SecretId=made.ref, Description=description)
+
+
+def _tag_secret(request: Request, made: Made) -> None:
+    if dropped := request.dropped_tags():
+        request.call("secretsmanager", "UntagResource", SecretId=made.ref, TagKeys=dropped)
+    if request.get("Tags"):
+        request.call("secretsmanager", "TagResource", SecretId=made.ref, Tags=request["Tags"])
 
 
 def _file_system(request: Request) -> Made:
@@ -49,11 +106,32 @@ def _file_system(request: Request) -> Made:
         **keys,
     )
     ref = reply["FileSystemId"]
+    files = request.account.folder.exports / ref
+    files.mkdir()
+
+    def delete() -> None:
+        with unless_gone():
+            request.call("efs", "DeleteFileSystem", FileSystemId=ref)
+        shutil.rmtree(files)
+
+    made = Made(ref, delete, {"Arn": reply["FileSystemArn"], "FileSystemId": ref})
+    return completed(request, made, _set_file_system_policy)
+
+
+def _set_file_system_policy(request: Request, made: Made) -> None:
     if policy := request.get("FileSystemPolicy"):
-        request.call("efs", "PutFileSystemPolicy", FileSystemId=ref, Policy=json.dumps(policy))
-    (request.account.folder.exports / ref).mkdir()
-    attributes = {"Arn": reply["FileSystemArn"], "FileSystemId": ref}
-    return Made(ref, request.later("efs", "DeleteFileSystem", FileSystemId=ref), attributes)
+        request.call("efs", "PutFileSystemPolicy", FileSystemId=made.ref, Policy=json.dumps(policy))
+    elif request.old.get("FileSystemPolicy"):
+        # moto has no DeleteFileSystemPolicy.
+        file_systems = efs_backends[ACCOUNT_ID][request.region].file_systems_by_id
+        file_systems[made.ref].file_system_policy = None
+
+
+def _tag_file_system(request: Request, made: Made) -> None:
+    if dropped := request.dropped_tags("FileSystemTags"):
+        request.call("efs", "UntagResource", ResourceId=made.ref, TagKeys=dropped)
+    if tags := request.get("FileSystemTags"):
+        request.call("efs", "TagResource", ResourceId=made.ref, Tags=tags)
 
 
 def _mount_target(request: Request) -> Made:
@@ -64,10 +142,16 @@ def _mount_target(request: Request) -> Made:
     link.symlink_to(request["FileSystemId"])
 
     def delete() -> None:
-        request.call("efs", "DeleteMountTarget", MountTargetId=reply["MountTargetId"])
+        with unless_gone():
+            request.call("efs", "DeleteMountTarget", MountTargetId=reply["MountTargetId"])
         link.unlink()
 
     return Made(reply["MountTargetId"], delete, {"IpAddress": reply["IpAddress"]})
+
+
+def _regroup_mount_target(request: Request, made: Made) -> None:
+    groups = request.only("SecurityGroups")
+    request.call("efs", "ModifyMountTargetSecurityGroups", MountTargetId=made.ref, **groups)
 
 
 def _log_group(request: Request) -> Made:
@@ -85,44 +169,44 @@ def _repository(request: Request) -> Made:
     return Made(name, request.later("ecr", "DeleteRepository", repositoryName=name), {"Arn": arn})
 
 
-def _queue(request: Request) -> Made:
-    name = request.name("QueueName")
-    url = request.call(
-        "sqs",
-        "CreateQueue",
-        QueueName=name,
-        Attributes=_text(request.only("MessageRetentionPeriod")),
-    )["QueueUrl"]
-    attributes = {
-        "Arn": request.account.arn(request.region, "sqs", name),
-        "QueueName": name,
-        "QueueUrl": url,
-    }
-    return Made(url, request.later("sqs", "DeleteQueue", QueueUrl=url), attributes)
-
-
-def _queue_policy(request: Request) -> Made:
-    def set_policy(text: str) -> None:
-        for url in request["Queues"]:
-            request.call("sqs", "SetQueueAttributes", QueueUrl=url, Attributes={"Policy": text})
-
-    set_policy(json.dumps(request["PolicyDocument"]))
-    return Made(request.name("Id"), lambda: set_policy(""))
-
-
-def _text(values: dict[str, object]) -> dict[str, str]:
-    return {key: str(value) for key, value in values.items()}
-
-
 TYPES = {
-    "AWS::DynamoDB::Table": _table,
-    "AWS::ECR::Repository": _repository,
-    "AWS::EFS::FileSystem": _file_system,
-    "AWS::EFS::MountTarget": _mount_target,
-    "AWS::Logs::LogGroup": _log_group,
-    "AWS::S3::Bucket": _bucket,
-    "AWS::S3::BucketPolicy": _bucket_policy,
-    "AWS::SQS::Queue": _queue,
-    "AWS::SQS::QueuePolicy": _queue_policy,
-    "AWS::SSM::Parameter": _parameter,
+    "AWS::DynamoDB::Table": ResourceType(
+        _table,
+        {_tag_table: ("Tags",)},
+        ignored=("PointInTimeRecoverySpecification", "SSESpecification"),
+    ),
+    "AWS::ECR::Repository": ResourceType(
+        _repository,
+        ignored=("ImageTagMutability", "LifecyclePolicy", "RepositoryPolicyText", "Tags"),
+    ),
+    "AWS::EFS::FileSystem": ResourceType(
+        _file_system,
+        {_set_file_system_policy: ("FileSystemPolicy",), _tag_file_system: ("FileSystemTags",)},
+        ignored=("BackupPolicy", "LifecyclePolicies"),
+    ),
+    "AWS::EFS::MountTarget": ResourceType(
+        _mount_target, {_regroup_mount_target: ("SecurityGroups",)}
+    ),
+    "AWS::Logs::LogGroup": ResourceType(_log_group, ignored=("RetentionInDays", "Tags")),
+    "AWS::S3::Bucket": ResourceType(
+        _bucket,
+        ignored=(
+            "BucketEncryption",
+            "LifecycleConfiguration",
+            "PublicAccessBlockConfiguration",
+            "Tags",
+        ),
+    ),
+    "AWS::S3::BucketPolicy": ResourceType(_bucket_policy, ignored=("PolicyDocument",)),
+    "AWS::SecretsManager::Secret": ResourceType(
+        _secret,
+        {
+            _renew_secret: ("GenerateSecretString", "SecretString"),
+            _describe_secret: ("Description",),
+            _tag_secret: ("Tags",),
+        },
+    ),
+    "AWS::SSM::Parameter": ResourceType(
+        _parameter, {_overwrite_parameter: ("Type", "Value")}, ignored=("Description", "Tags")
+    ),
 }

@@ -36,20 +36,32 @@ class Submission:
 def read_submission(
     account: Account, region: str, request: dict[str, Any], previous: Submission | None
 ) -> Submission:
-    body = _body(account, region, request)
+    if previous and request.get("UsePreviousTemplate"):
+        body = previous.body
+    else:
+        body = _body(account, region, request)
     document = parse_template(body)
     declared = document.get("Parameters", {})
     given = {key: as_text(each["Default"]) for key, each in declared.items() if "Default" in each}
     for each in request.get("Parameters", []):
         key = each["ParameterKey"]
-        reuse = previous and each.get("UsePreviousValue")
-        given[key] = previous.given[key] if previous and reuse else each.get("ParameterValue", "")
+        if not each.get("UsePreviousValue"):
+            given[key] = each.get("ParameterValue", "")
+        elif previous and key in previous.given:
+            given[key] = previous.given[key]
+        else:
+            raise invalid(
+                f"Invalid input for parameter key {key}. Cannot specify usePreviousValue as true "
+                "for a parameter key not in the previous template"
+            )
     if odd := given.keys() ^ declared.keys():
         raise invalid(f"Parameters: {sorted(odd)} must exist in the template, and have values")
     values = {
         key: _value(account, region, declared[key]["Type"], text) for key, text in given.items()
     }
-    return Submission(body, document, given, values, request.get("Tags", []))
+    # An update that names no tags keeps them. An empty list removes them.
+    tags = request.get("Tags", previous.tags if previous else [])
+    return Submission(body, document, given, values, tags)
 
 
 def _body(account: Account, region: str, request: dict[str, Any]) -> str:

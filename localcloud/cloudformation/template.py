@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import yaml
@@ -43,18 +43,25 @@ def parse_template(body: str) -> dict[str, Any]:
 
 class Template:
     def __init__(
-        self, document: dict[str, Any], values: Mapping[str, Any], made: Mapping[str, Made]
+        self, document: dict[str, Any], values: Mapping[str, Any], made: Callable[[str], Made]
     ) -> None:
-        """`values` has the parameters and pseudo parameters; `made` fills as resources come."""
+        """`values` has the parameters and pseudo parameters; `made` finds a resource by name."""
         self._document = document
         self._values = values
         self._made = made
         self.resources = self._in_force("Resources")
         self.needs = {name: self._needs(definition) for name, definition in self.resources.items()}
-        if unknown := set().union(*self.needs.values()) - self.resources.keys():
+        outputs = [self._needs({"Properties": each}) for each in self._in_force("Outputs").values()]
+        if unknown := set().union(*self.needs.values(), *outputs) - self.resources.keys():
             raise invalid(
                 f"Template format error: Unresolved resource dependencies {sorted(unknown)}"
             )
+
+    def seeing(self, made: Callable[[str], Made]) -> "Template":
+        return Template(self._document, self._values, made)
+
+    def properties(self, name: str) -> dict[str, Any]:
+        return self.evaluate(self.resources[name].get("Properties", {}))
 
     def outputs(self) -> dict[str, Any]:
         return {
@@ -141,7 +148,7 @@ class Template:
         if target in self._values:
             return self._values[target]
         resource, _, attribute = target.partition(".")
-        made = self._made[resource]
+        made = self._made(resource)
         if attribute and attribute not in made.attributes:
             raise invalid(f"{resource} has no attribute {attribute}")
         return made.attributes[attribute] if attribute else made.ref
@@ -171,6 +178,13 @@ class Template:
             case list():
                 for item in value:
                     yield from self._references(item)
+
+
+def all_text(value: Any) -> Any:
+    """To CloudFormation, numbers and booleans are text."""
+    if isinstance(value, dict):
+        return {key: all_text(item) for key, item in value.items()}
+    return [all_text(item) for item in value] if isinstance(value, list) else as_text(value)
 
 
 def as_text(value: Any) -> str:

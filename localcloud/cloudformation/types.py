@@ -1,12 +1,25 @@
 """The resource types that the local cloud can make. Any other fails the deploy."""
 
-from . import compute, custom, identity, network, storage
+from . import compute, custom, identity, messaging, network, security_groups, storage
 from .resource import ResourceType
 
-_TYPES = {**compute.TYPES, **identity.TYPES, **network.TYPES, **storage.TYPES}
+_TYPES = {
+    **compute.TYPES,
+    **identity.TYPES,
+    **messaging.TYPES,
+    **network.TYPES,
+    **security_groups.TYPES,
+    **storage.TYPES,
+}
 
 
-def resource_type(name: str) -> ResourceType | None:
-    if name.startswith("Custom::") or name == "AWS::CloudFormation::CustomResource":
-        return custom.custom_resource
-    return _TYPES.get(name)
+def is_custom(name: str) -> bool:
+    return name.startswith("Custom::") or name == "AWS::CloudFormation::CustomResource"
+
+
+def is_known(name: str) -> bool:
+    return is_custom(name) or name in _TYPES
+
+
+def resource_type(name: str) -> ResourceType:
+    return custom.TYPE if is_custom(name) else _TYPES[name]
