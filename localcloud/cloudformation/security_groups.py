@@ -4,6 +4,9 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from moto.ec2.models import ec2_backends
+
+from ..constants import ACCOUNT_ID
 from . import ec2_things
 from .resource import Made, Request, ResourceError, ResourceType, completed, unless_gone
 from .template import all_text
@@ -107,13 +110,14 @@ def _rule(request: Request) -> Made:
     return Made(ref, lambda: _revoke(request, group_id, direction, ref), {"Id": ref})
 
 
-def _describe_rule(request: Request, _: Made) -> None:
-    request.call(
-        "ec2",
-        f"UpdateSecurityGroupRuleDescriptions{_direction(request)}",
-        GroupId=request["GroupId"],
-        IpPermissions=[_permission({"Description": ""} | request.properties)],
-    )
+def _describe_rule(request: Request, made: Made) -> None:
+    """Set directly, since moto's call for this passes over a rule whose peer is a group."""
+    backend = ec2_backends[ACCOUNT_ID][request.region]
+    group = backend.get_security_group_from_id(request["GroupId"])
+    rules = [*group.ingress_rules, *group.egress_rules] if group else []
+    if not (rule := next((each for each in rules if each.id == made.ref), None)):
+        raise ResourceError(f"The security group rule {made.ref} does not exist.")
+    (rule.source_group or rule.ip_range)["Description"] = request.get("Description", "")
 
 
 _RULE = ResourceType(_rule, {_describe_rule: ("Description",)})

@@ -1,13 +1,51 @@
 """The CloudFormation engine, through its API."""
 
 import json
+import subprocess
 
 import pytest
 
+from slurmtide.localcloud.constants import PUBLIC_IMAGES
+from slurmtide.operations import rehearsal
 from support.commands import slurmtide, succeeded, wait_for
 from support.local_cluster import LocalCluster
 
 pytestmark = pytest.mark.cloud
+
+RELAY = """
+import boto3, botocore.exceptions, functools, json, sys
+client = functools.cache(boto3.client)
+for line in sys.stdin:
+    service, method, parameters = json.loads(line)
+    try:
+        reply = getattr(client(service), method)(**parameters)
+    except botocore.exceptions.ClientError as error:
+        reply = {"Refused": str(error)}
+    print(json.dumps(reply, default=str), flush=True)
+"""
+
+# Records each request, with the stack's status, and does as the resource's properties say.
+PROVIDER = """
+import boto3, json, time, urllib.request
+def handler(event, context):
+    own, kind = event["ResourceProperties"], event["RequestType"]
+    stack = boto3.client("cloudformation").describe_stacks(StackName=event["StackId"])["Stacks"][0]
+    old = event.get("OldResourceProperties", {}).get("Value")
+    entry = [RELEASE, kind, old, own["Value"], stack["StackStatus"]]
+    sqs = boto3.client("sqs")
+    sqs.send_message(QueueUrl=own["Log"], MessageBody=json.dumps([time.time(), entry]))
+    tags = sqs.list_queue_tags(QueueUrl=own["Log"]).get("Tags", {})
+    fails = kind == "Update" and (own["Value"] == "bad" or "broken" in tags)
+    reply = {key: event[key] for key in ("StackId", "RequestId", "LogicalResourceId")}
+    reply |= {"Status": "FAILED" if fails else "SUCCESS", "Reason": "it is no good"}
+    reply["PhysicalResourceId"] = own["Id"]
+    put = urllib.request.Request(event["ResponseURL"], json.dumps(reply).encode(), method="PUT")
+    urllib.request.urlopen(put)
+"""
+
+
+class RefusedError(Exception):
+    pass
 
 
 @pytest.fixture(scope="module")
@@ -16,94 +54,620 @@ def cloud():
         yield empty
 
 
-def parameter(value, **more):
-    return {"Type": "AWS::SSM::Parameter", "Properties": {"Type": "String", "Value": value}, **more}
+@pytest.fixture(scope="module")
+def aws(cloud):
+    """One Python in the cloud makes all the calls, as each start takes half a second."""
+    command, environment = rehearsal.workstation_command(cloud.cloud, ["python", "-Pc", RELAY])
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env=environment, text=True, **pipes) as relay:
+
+        def call(service, method, **parameters):
+            print(json.dumps([service, method, parameters]), file=relay.stdin, flush=True)
+            reply = json.loads(relay.stdout.readline())
+            if "Refused" in reply:
+                raise RefusedError(reply["Refused"])
+            return reply
+
+        yield call
 
 
-def settled(cloud, stack_id):
-    def events():
-        found = cloud.aws("cloudformation", "describe_stack_events", StackName=stack_id)[
-            "StackEvents"
+class Stack:
+    """Each operation waits for its end. `events` are then those of that operation."""
+
+    def __init__(self, aws, name):
+        self.aws, self.name, self.id, self.events = aws, name, name, []
+
+    def call(self, method, **parameters):
+        return self.aws("cloudformation", method, StackName=self.id, **parameters)
+
+    def run(self, method, **parameters):
+        self.id = self.call(method, **parameters).get("StackId", self.id)
+        wait_for(lambda: "PROGRESS" not in self.described()["StackStatus"], "the stack to settle")
+        events = self.call("describe_stack_events")["StackEvents"]
+        start = [each.get("ResourceStatusReason") for each in events].index("User Initiated")
+        self.events = events[start::-1]
+        return self.described()["StackStatus"]
+
+    def create(self, resources, sections=None, ending="CREATE_COMPLETE", **more):
+        status = self.run("create_stack", TemplateBody=body(resources, sections), **more)
+        assert status == ending, self.failures()
+
+    def update(self, resources, sections=None, ending="UPDATE_COMPLETE", **more):
+        status = self.run("update_stack", TemplateBody=body(resources, sections), **more)
+        assert status == ending, self.failures()
+
+    def fail_to_update(self, resources, sections=None, **more):
+        self.update(resources, sections, "UPDATE_ROLLBACK_COMPLETE", **more)
+
+    def delete(self, ending="DELETE_COMPLETE", **more):
+        assert self.run("delete_stack", **more) == ending, self.failures()
+
+    def change_set(self, name, resources):
+        self.call("create_change_set", ChangeSetName=name, TemplateBody=body(resources))
+        return self.call("describe_change_set", ChangeSetName=name)
+
+    def described(self):
+        return self.call("describe_stacks")["Stacks"][0]
+
+    def outputs(self):
+        return {each["OutputKey"]: each["OutputValue"] for each in self.described()["Outputs"]}
+
+    def ids(self):
+        listed = self.call("describe_stack_resources")["StackResources"]
+        return {each["LogicalResourceId"]: each["PhysicalResourceId"] for each in listed}
+
+    def named(self, status):
+        return [
+            each["LogicalResourceId"]
+            for each in self.events
+            if each["ResourceStatus"] == status and each["PhysicalResourceId"] != self.id
         ]
-        is_over = (
-            found[0]["PhysicalResourceId"] == stack_id
-            and "PROGRESS" not in found[0]["ResourceStatus"]
-        )
-        return is_over and [
-            (each["LogicalResourceId"], each["ResourceStatus"]) for each in reversed(found)
-        ]
 
-    return wait_for(events, "the stack to settle")
+    def statuses(self):
+        return [e["ResourceStatus"] for e in self.events if e["PhysicalResourceId"] == self.id]
 
-
-def create(cloud, name, resources, **sections):
-    body = json.dumps({"Resources": resources, **sections})
-    return cloud.aws("cloudformation", "create_stack", StackName=name, TemplateBody=body)["StackId"]
+    def failures(self):
+        return {
+            each["LogicalResourceId"]: each["ResourceStatusReason"]
+            for each in self.events
+            if each["ResourceStatus"].endswith("FAILED") and each["PhysicalResourceId"] != self.id
+        }
 
 
-def named(events, status):
-    return [name for name, each in events if each == status]
+@pytest.fixture
+def stack(aws, request):
+    return Stack(aws, request.node.originalname.replace("_", "-")[5:45])
 
 
-def test_only_declared_dependencies_order_creation_and_deletion_runs_backwards(cloud):
+def body(resources, sections=None):
+    return json.dumps({"Resources": resources, **(sections or {})})
+
+
+def resource(kind, **properties):
+    return {"Type": f"AWS::{kind}", "Properties": properties}
+
+
+def parameter(value, name=None, **more):
+    named = {"Name": name} if name else {}
+    return resource("SSM::Parameter", Type="String", Value=value, **named) | more
+
+
+def ref(name):
+    return {"Ref": name}
+
+
+def attribute(target):
+    return {"Fn::GetAtt": target.split(".")}
+
+
+def tags(**pairs):
+    return [{"Key": key, "Value": value} for key, value in pairs.items()]
+
+
+def bad(*after):
+    subnet = resource("EC2::Subnet", VpcId="vpc-0", CidrBlock="10.0.0.0/24")
+    return subnet | {"DependsOn": list(after)}
+
+
+def network(number):
+    return {
+        "Vpc": resource("EC2::VPC", CidrBlock=f"10.{number}.0.0/16"),
+        "Subnet": resource(
+            "EC2::Subnet",
+            VpcId=ref("Vpc"),
+            CidrBlock=f"10.{number}.0.0/24",
+            AvailabilityZone="us-east-1a",
+        ),
+    }
+
+
+def group(description="a group", **more):
+    return resource("EC2::SecurityGroup", VpcId=ref("Vpc"), GroupDescription=description, **more)
+
+
+def document(action, padding=0):
+    statement = {"Effect": "Allow", "Action": action, "Resource": "*", "Sid": "S" + "s" * padding}
+    return {"Version": "2012-10-17", "Statement": [statement]}
+
+
+def role(service="lambda", **more):
+    trust = {
+        "Effect": "Allow",
+        "Action": "sts:AssumeRole",
+        "Principal": {"Service": f"{service}.amazonaws.com"},
+    }
+    trusting = {"Version": "2012-10-17", "Statement": [trust]}
+    return resource("IAM::Role", AssumeRolePolicyDocument=trusting, **more)
+
+
+def custom(value, physical_id="one", release=1):
+    own = {"ServiceToken": attribute("Function.Arn"), "Log": ref("Log"), "Id": physical_id}
+    may = document(["sqs:*", "cloudformation:DescribeStacks"])
+    return {
+        "Log": resource("SQS::Queue"),
+        "Role": role(Policies=[{"PolicyName": "own", "PolicyDocument": may}]),
+        "Function": resource(
+            "Lambda::Function",
+            Runtime="python3.13",
+            Handler="index.handler",
+            Role=attribute("Role.Arn"),
+            Timeout=60,
+            Code={"ZipFile": f"RELEASE = {release}{PROVIDER}"},
+        ),
+        "Thing": {"Type": "Custom::Thing", "Properties": own | {"Value": value}},
+    }
+
+
+def requests_to_provider(stack):
+    found = stack.aws("sqs", "receive_message", QueueUrl=stack.ids()["Log"], MaxNumberOfMessages=10)
+    return [entry for _, entry in sorted(json.loads(each["Body"]) for each in found["Messages"])]
+
+
+def values(aws, *names):
+    found = aws("ssm", "get_parameters", Names=list(names))["Parameters"]
+    return {each["Name"]: each["Value"] for each in found}
+
+
+def test_only_declared_dependencies_order_creation_and_deletion_runs_backwards(stack):
     free = {f"Free{n:02}": parameter("x") for n in range(15)}
     chain = {
         "C": parameter({"Fn::Sub": "${B.Value}-${AWS::Region}"}),
         "B": parameter("b", DependsOn="A"),
         "A": parameter("a", DeletionPolicy="Retain"),
     }
-    stack = create(
-        cloud, "order", free | chain, Outputs={"Out": {"Value": {"Fn::GetAtt": ["C", "Value"]}}}
-    )
+    stack.create(free | chain, {"Outputs": {"Out": {"Value": attribute("C.Value")}}})
 
-    made = named(settled(cloud, stack), "CREATE_COMPLETE")
+    made = stack.named("CREATE_COMPLETE")
     assert [each for each in made if each in chain] == ["A", "B", "C"]
     assert [each for each in made if each in free] != list(free)
-    described = cloud.aws("cloudformation", "describe_stacks", StackName="order")["Stacks"][0]
-    assert described["Outputs"] == [{"OutputKey": "Out", "OutputValue": "b-us-east-1"}]
+    assert stack.outputs() == {"Out": "b-us-east-1"}
 
-    cloud.aws("cloudformation", "delete_stack", StackName=stack)
-    events = settled(cloud, stack)
-    assert [each for each in named(events, "DELETE_COMPLETE") if each in chain] == ["C", "B"]
-    assert named(events, "DELETE_SKIPPED") == ["A"]
+    stack.delete()
+    assert [each for each in stack.named("DELETE_COMPLETE") if each in chain] == ["C", "B"]
+    assert stack.named("DELETE_SKIPPED") == ["A"]
 
 
-def test_a_failure_rolls_back(cloud):
-    bad = {
-        "Type": "AWS::EC2::Subnet",
-        "DependsOn": "Good",
-        "Properties": {"VpcId": "vpc-0", "CidrBlock": "10.0.0.0/24"},
-    }
+def test_a_failed_creation_rolls_back_and_cannot_be_updated(stack):
+    good = parameter("x", DeletionPolicy="RetainExceptOnCreate")
 
-    events = settled(cloud, create(cloud, "broken", {"Good": parameter("x"), "Bad": bad}))
+    stack.create({"Good": good, "Bad": bad("Good")}, ending="ROLLBACK_COMPLETE")
 
-    assert (named(events, "CREATE_FAILED"), named(events, "DELETE_COMPLETE")) == (["Bad"], ["Good"])
-    assert events[-1] == ("broken", "ROLLBACK_COMPLETE")
+    assert (stack.named("CREATE_FAILED"), stack.named("DELETE_COMPLETE")) == (["Bad"], ["Good"])
+    with pytest.raises(RefusedError, match="ROLLBACK_COMPLETE state and can not be updated"):
+        stack.update({"Good": good})
 
 
-def test_a_bucket_that_holds_something_is_not_deleted(cloud):
-    stack = create(
-        cloud, "full", {"Bucket": {"Type": "AWS::S3::Bucket", "Properties": {"BucketName": "full"}}}
-    )
-    settled(cloud, stack)
-    cloud.aws("s3", "put_object", Bucket="full", Key="k", Body="x")
+def test_a_full_bucket_is_not_deleted_until_it_is_emptied(stack, aws):
+    stack.create({"Bucket": resource("S3::Bucket", BucketName="full")})
+    aws("s3", "put_object", Bucket="full", Key="k", Body="x")
 
-    cloud.aws("cloudformation", "delete_stack", StackName=stack)
+    stack.delete("DELETE_FAILED")
 
-    assert settled(cloud, stack)[-1] == ("full", "DELETE_FAILED")
+    aws("s3", "delete_object", Bucket="full", Key="k")
+    stack.delete()
+    assert stack.named("DELETE_COMPLETE") == ["Bucket"]
 
 
 @pytest.mark.parametrize(
     ("resources", "words"),
     [
         ({"A": {"Type": "AWS::Braket::Job"}}, "no resource types"),
-        ({"A": parameter({"Ref": "Nothing"})}, "Unresolved resource dependencies"),
-        ({"A": parameter({"Ref": "B"}), "B": parameter({"Ref": "A"})}, "Circular dependency"),
+        ({"A": parameter(ref("Nothing"))}, "Unresolved resource dependencies"),
+        ({"A": parameter(ref("B")), "B": parameter(ref("A"))}, "Circular dependency"),
     ],
 )
-def test_a_template_that_cannot_be_made_is_refused(cloud, resources, words):
-    with pytest.raises(AssertionError, match=words):
-        create(cloud, "refused", resources)
+def test_a_template_that_cannot_be_made_is_refused(stack, resources, words):
+    with pytest.raises(RefusedError, match=words):
+        stack.create(resources)
+
+
+def test_a_change_set_foresees_what_its_execution_does(stack, aws):
+    same = {"Same": parameter("x"), "User": parameter(ref("Moved"), "user")}
+    before = same | {"Moved": parameter("x", "here"), "Edited": parameter("1")}
+    before |= {"Gone": parameter("x"), "GoneFirst": parameter(ref("Gone"))}
+    after = same | {"Moved": parameter("x", "there"), "Edited": parameter("2")}
+    after |= {"New": parameter("x")}
+    stack.create(before)
+    assert "didn't contain changes" in stack.change_set("none", before)["StatusReason"]
+    with pytest.raises(RefusedError, match="No updates are to be performed"):
+        stack.update(before)
+    with pytest.raises(RefusedError, match=r"type is not permitted.*\[Same\]"):
+        stack.update(before | {"Same": resource("SQS::Queue")})
+
+    changes = [each["ResourceChange"] for each in stack.change_set("some", after)["Changes"]]
+
+    assert {c["LogicalResourceId"]: (c["Action"], c.get("Replacement")) for c in changes} == {
+        "Edited": ("Modify", "False"),
+        "Gone": ("Remove", None),
+        "GoneFirst": ("Remove", None),
+        "Moved": ("Modify", "True"),
+        "New": ("Add", None),
+        "User": ("Modify", "False"),
+    }
+    assert stack.run("execute_change_set", ChangeSetName="some") == "UPDATE_COMPLETE"
+    assert sorted(stack.named("UPDATE_COMPLETE")) == ["Edited", "Moved", "User"]
+    assert values(aws, "here", "there", "user") == {"there": "x", "user": "there"}
+    order = [each["ResourceStatus"] for each in stack.events]
+    assert order.index("UPDATE_COMPLETE_CLEANUP_IN_PROGRESS") < order.index("DELETE_IN_PROGRESS")
+    assert [e for e in stack.named("DELETE_COMPLETE") if e != "Moved"] == ["GoneFirst", "Gone"]
+    assert (stack.ids().keys(), stack.ids()["Moved"]) == (after.keys(), "there")
+
+
+def test_policies_keep_what_is_removed_or_replaced(stack, aws):
+    stack.create(
+        {
+            "Replaced": parameter("x", "first", UpdateReplacePolicy="Retain"),
+            "Kept": parameter("x", "kept", DeletionPolicy="RetainExceptOnCreate"),
+            "Lost": parameter("x", "lost", UpdateReplacePolicy="Retain"),
+        }
+    )
+
+    stack.update({"Replaced": parameter("x", "second", UpdateReplacePolicy="Retain")})
+
+    assert values(aws, "first", "second", "kept", "lost").keys() == {"first", "second", "kept"}
+
+
+def test_ssm_parameters_are_resolved_again_and_tags_alone_are_a_change(stack, aws):
+    resources = {"Copy": parameter(ref("Source"), "copy")}
+    sections = {"Parameters": {"Source": {"Type": "AWS::SSM::Parameter::Value<String>"}}}
+    aws("ssm", "put_parameter", Name="source", Type="String", Value="old")
+    given = [{"ParameterKey": "Source", "ParameterValue": "source"}]
+    stack.create(resources, sections, Parameters=given, Tags=tags(team="a"))
+    aws("ssm", "put_parameter", Name="source", Type="String", Value="new", Overwrite=True)
+    previous = [{"ParameterKey": "Source", "UsePreviousValue": True}]
+
+    stack.run("update_stack", UsePreviousTemplate=True, Parameters=previous)
+    assert (values(aws, "copy"), stack.described()["Tags"]) == ({"copy": "new"}, tags(team="a"))
+
+    stack.update(resources, sections, Parameters=previous, Tags=tags(team="b"))
+    assert (stack.named("UPDATE_COMPLETE"), stack.described()["Tags"]) == ([], tags(team="b"))
+
+
+def test_a_failed_update_puts_everything_back(stack, aws):
+    sections = {"Outputs": {"Out": {"Value": ref("Moved")}}}
+    user = {"User": parameter(ref("Moved"), "pointer")}
+    before = user | {"Moved": parameter("x", "home"), "Dropped": parameter("x", "dropped")}
+    stack.create(before, sections, Tags=tags(team="a"))
+    ids = stack.ids()
+    after = user | {
+        "Moved": parameter("x", "away"),
+        "New": parameter("x", "fresh", DeletionPolicy="RetainExceptOnCreate"),
+        "Bad": bad("User", "New"),
+    }
+
+    stack.fail_to_update(after, sections, Tags=tags(team="b"))
+
+    assert stack.statuses() == [
+        "UPDATE_IN_PROGRESS",
+        "UPDATE_ROLLBACK_IN_PROGRESS",
+        "UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS",
+        "UPDATE_ROLLBACK_COMPLETE",
+    ]
+    assert list(stack.failures()) == ["Bad"]
+    found = values(aws, "home", "away", "pointer", "dropped", "fresh")
+    assert found == {"home": "x", "pointer": "home", "dropped": "x"}
+    assert (stack.ids(), stack.outputs()) == (ids, {"Out": "home"})
+    assert stack.described()["Tags"] == tags(team="a")
+    assert stack.call("get_template")["TemplateBody"]["Resources"] == before
+
+
+def test_a_change_that_cannot_be_made_fails_with_its_reason(stack):
+    stack.create({"Queue": resource("SQS::Queue", QueueName="q"), "Role": role(RoleName="named")})
+    queue, same_role = resource("SQS::Queue", QueueName="q"), role(RoleName="named")
+
+    stack.fail_to_update({"Queue": queue, "Role": role(RoleName="named", Path="/other/")})
+    assert "custom-named resource requires replacing. Rename named" in stack.failures()["Role"]
+
+    queue["Properties"]["RedrivePolicy"] = {"maxReceiveCount": 1}
+    stack.fail_to_update({"Queue": queue, "Role": same_role})
+    assert "cannot change RedrivePolicy" in stack.failures()["Queue"]
+
+
+def test_a_custom_resource_is_updated_rolled_back_and_replaced(stack):
+    stack.create(custom("a"))
+
+    stack.fail_to_update(custom("bad", release=2))
+    assert stack.failures()["Thing"].endswith("Message returned: it is no good")
+    stack.update(custom("b", physical_id="two", release=3))
+
+    assert stack.ids()["Thing"] == "two"
+    assert requests_to_provider(stack) == [
+        [1, "Create", None, "a", "CREATE_IN_PROGRESS"],
+        [2, "Update", "a", "bad", "UPDATE_IN_PROGRESS"],
+        [1, "Update", "bad", "a", "UPDATE_ROLLBACK_IN_PROGRESS"],
+        [3, "Update", "a", "b", "UPDATE_IN_PROGRESS"],
+        [3, "Delete", None, "a", "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS"],
+    ]
+
+
+def test_a_failed_rollback_can_be_continued(stack, aws):
+    stack.create(custom("a"))
+    log = {"QueueUrl": stack.ids()["Log"]}
+    aws("sqs", "tag_queue", Tags={"broken": "yes"}, **log)
+
+    stack.update(custom("b"), ending="UPDATE_ROLLBACK_FAILED")
+    with pytest.raises(RefusedError, match="can not be updated"):
+        stack.update(custom("c"))
+    aws("sqs", "untag_queue", TagKeys=["broken"], **log)
+    assert stack.run("continue_update_rollback") == "UPDATE_ROLLBACK_COMPLETE"
+    assert requests_to_provider(stack)[-1][1:4] == ["Update", "b", "a"]
+
+    aws("sqs", "tag_queue", Tags={"broken": "yes"}, **log)
+    stack.update(custom("b"), ending="UPDATE_ROLLBACK_FAILED")
+    status = stack.run("continue_update_rollback", ResourcesToSkip=["Thing"])
+    assert status == "UPDATE_ROLLBACK_COMPLETE"
+
+
+def test_a_group_takes_a_new_template_version_only_for_future_launches(stack, aws):
+    def slot(instance_type, label):
+        interface = {"DeviceIndex": 0, "NetworkInterfaceId": ref("Interface")}
+        data = {
+            "ImageId": next(iter(PUBLIC_IMAGES.values())),
+            "InstanceType": instance_type,
+            "NetworkInterfaces": [interface],
+        }
+        own_tags = [{"ResourceType": "launch-template", "Tags": tags(**{label: "yes"})}]
+        version = attribute("Template.LatestVersionNumber")
+        return network(1) | {
+            "Interface": resource("EC2::NetworkInterface", SubnetId=ref("Subnet")),
+            "Template": resource(
+                "EC2::LaunchTemplate", LaunchTemplateData=data, TagSpecifications=own_tags
+            ),
+            "Group": resource(
+                "AutoScaling::AutoScalingGroup",
+                MinSize=1,
+                MaxSize=1,
+                AvailabilityZones=["us-east-1a"],
+                LaunchTemplate={"LaunchTemplateId": ref("Template"), "Version": version},
+                Tags=[{"Key": "label", "Value": label, "PropagateAtLaunch": True}],
+            ),
+        }
+
+    def members(label):
+        filters = [{"Name": "tag:label", "Values": [label]}]
+        found = aws("ec2", "describe_instances", Filters=filters)["Reservations"]
+        return [instance for each in found for instance in each["Instances"]]
+
+    # An instance that never boots is enough here.
+    succeeded(slurmtide("local", "fault", "boot-fail"))
+    stack.create(slot("c6i.large", "old"))
+
+    stack.update(slot("c7i.large", "new"))
+
+    which = [stack.ids()["Template"]]
+    (template,) = aws("ec2", "describe_launch_templates", LaunchTemplateIds=which)[
+        "LaunchTemplates"
+    ]
+    assert (template["LatestVersionNumber"], template["DefaultVersionNumber"]) == (2, 1)
+    assert template["Tags"] == tags(new="yes")
+    listed = aws("ec2", "describe_tags", Filters=[{"Name": "resource-id", "Values": which}])
+    assert [each["Key"] for each in listed["Tags"]] == ["new"]
+    (first,) = members("old")
+    assert first["State"]["Name"] in ("pending", "running")
+    assert members("new") == []
+
+    aws("ec2", "terminate_instances", InstanceIds=[first["InstanceId"]])
+    (second,) = wait_for(lambda: members("new"), "the group to heal")
+    assert second["InstanceType"] == "c7i.large"
+    stack.delete()
+    succeeded(slurmtide("local", "fault", "clear"))
+
+
+def test_roles_and_policies_change_in_place_within_iam_limits(stack, aws):
+    def identities(name, service, padding=0, managed_padding=0):
+        own = [{"PolicyName": name, "PolicyDocument": document("s3:GetObject", 6000)}]
+        return {
+            "Managed": resource(
+                "IAM::ManagedPolicy", PolicyDocument=document(f"{service}:*", managed_padding)
+            ),
+            "Role": role(
+                service,
+                Path="/team/",
+                Policies=own,
+                PermissionsBoundary=ref("Managed"),
+                ManagedPolicyArns=[ref("Managed")] if name == "new" else [],
+                Tags=tags(**{name: "yes"}),
+            ),
+            "Policy": resource(
+                "IAM::Policy",
+                PolicyName=f"{name}-more",
+                Roles=[ref("Role")],
+                PolicyDocument=document("s3:PutObject", padding),
+            ),
+        }
+
+    stack.create(identities("old", "lambda"))
+    which, managed = {"RoleName": stack.ids()["Role"]}, stack.ids()["Managed"]
+
+    stack.update(identities("new", "ec2"))
+
+    found = aws("iam", "get_role", **which)["Role"]
+    assert (found["Path"], found["Tags"]) == ("/team/", tags(new="yes"))
+    assert found["PermissionsBoundary"]["PermissionsBoundaryArn"] == managed
+    assert "ec2.amazonaws.com" in str(found["AssumeRolePolicyDocument"])
+    assert sorted(aws("iam", "list_role_policies", **which)["PolicyNames"]) == ["new", "new-more"]
+    attached = aws("iam", "list_attached_role_policies", **which)["AttachedPolicies"]
+    assert [each["PolicyArn"] for each in attached] == [managed]
+    assert aws("iam", "get_policy", PolicyArn=managed)["Policy"]["DefaultVersionId"] == "v2"
+
+    stack.fail_to_update(identities("new", "ec2", padding=6000))
+    assert "10240" in stack.failures()["Policy"]
+    stack.fail_to_update(identities("new", "ec2", managed_padding=6144))
+    assert "6144" in stack.failures()["Managed"]
+
+    profile = {"InstanceProfileName": "outside"}
+    aws("iam", "create_instance_profile", **profile)
+    aws("iam", "add_role_to_instance_profile", **profile, **which)
+    stack.delete("DELETE_FAILED")
+    assert list(stack.failures()) == ["Role"]
+    aws("iam", "remove_role_from_instance_profile", **profile, **which)
+    stack.delete()
+
+
+def test_rules_of_a_security_group_follow_the_template(stack, aws):
+    def rules(name):
+        filters = [{"Name": "group-id", "Values": [stack.ids()[name]]}]
+        (found,) = aws("ec2", "describe_security_groups", Filters=filters)["SecurityGroups"]
+        return found["IpPermissions"], found["IpPermissionsEgress"]
+
+    def ports(name):
+        return [[each.get("FromPort", "all") for each in side] for side in rules(name)]
+
+    def port(number, **more):
+        return {"IpProtocol": "tcp", "FromPort": number, "ToPort": number, **more}
+
+    def groups(description, **inline):
+        peer = port(22, GroupId=ref("Plain"), SourceSecurityGroupId=ref("Inline"))
+        out = port(53, GroupId=ref("Plain"), DestinationSecurityGroupId=ref("Inline"))
+        return network(2) | {
+            "Inline": group(**inline),
+            "Plain": group(),
+            "In": resource("EC2::SecurityGroupIngress", Description=description, **peer),
+            "Out": resource("EC2::SecurityGroupEgress", **out),
+        }
+
+    web, tls = ([port(number, CidrIp="10.0.0.0/8")] for number in (80, 443))
+    stack.create(groups("old", SecurityGroupIngress=web, SecurityGroupEgress=tls))
+    assert (ports("Inline"), ports("Plain")) == ([[80], [443]], [[22], [53]])
+
+    stack.update(groups("new", SecurityGroupIngress=tls))
+
+    assert ports("Inline") == [[443], ["all"]]
+    assert rules("Plain")[0][0]["UserIdGroupPairs"][0]["Description"] == "new"
+    stack.delete()
+
+
+def test_what_is_in_use_outlasts_a_clean_up_and_fails_a_delete(stack, aws):
+    zone = resource(
+        "Route53::HostedZone",
+        Name="lab.test",
+        VPCs=[{"VPCId": ref("Vpc"), "VPCRegion": "us-east-1"}],
+    )
+    rest = network(3) | {"Files": resource("EFS::FileSystem"), "Zone": zone, "Peer": group()}
+    stack.create(rest | {"Group": group("old")})
+    ids = stack.ids()
+    target = aws(
+        "efs",
+        "create_mount_target",
+        FileSystemId=ids["Files"],
+        SubnetId=ids["Subnet"],
+        SecurityGroups=[ids["Group"]],
+    )
+    from_peer = [{"IpProtocol": "-1", "UserIdGroupPairs": [{"GroupId": ids["Peer"]}]}]
+    aws("ec2", "authorize_security_group_ingress", GroupId=ids["Group"], IpPermissions=from_peer)
+    record = {
+        "Name": "a.lab.test",
+        "Type": "A",
+        "TTL": 1,
+        "ResourceRecords": [{"Value": "10.3.0.9"}],
+    }
+    batch = {"Changes": [{"Action": "CREATE", "ResourceRecordSet": record}]}
+    aws("route53", "change_resource_record_sets", HostedZoneId=ids["Zone"], ChangeBatch=batch)
+
+    stack.update(rest | {"Group": group("new")})
+    assert "DependencyViolation" in stack.failures()["Group"]
+    assert stack.ids()["Group"] != ids["Group"]
+
+    stack.delete("DELETE_FAILED")
+    assert stack.failures().keys() == {"Files", "Peer", "Subnet", "Zone"}
+
+    aws("efs", "delete_mount_target", MountTargetId=target["MountTargetId"])
+    aws("ec2", "delete_security_group", GroupId=ids["Group"])
+    stack.delete(RetainResources=["Zone"])
+    assert stack.named("DELETE_SKIPPED") == ["Zone"]
+
+
+def test_tags_and_settings_change_in_place(stack, aws):
+    def things(label, seconds):
+        labels = tags(**{label: "yes", "both": label})
+        return {
+            "Vpc": resource("EC2::VPC", CidrBlock="10.4.0.0/16", Tags=labels),
+            "Address": resource("EC2::EIP", Tags=labels),
+            "Files": resource("EFS::FileSystem", FileSystemTags=labels),
+            "Secret": resource("SecretsManager::Secret", GenerateSecretString={}, Tags=labels),
+            "Table": resource(
+                "DynamoDB::Table",
+                KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}],
+                AttributeDefinitions=[{"AttributeName": "id", "AttributeType": "S"}],
+                BillingMode="PAY_PER_REQUEST",
+                Tags=labels,
+            ),
+            "Queue": resource("SQS::Queue", MessageRetentionPeriod=seconds, Tags=labels),
+            "Access": resource(
+                "SQS::QueuePolicy", Queues=[ref("Queue")], PolicyDocument=document(f"sqs:{label}")
+            ),
+            "Rule": resource(
+                "Events::Rule",
+                EventPattern={"source": [label]},
+                Targets=[{"Id": label, "Arn": attribute("Queue.Arn")}],
+            ),
+        }
+
+    stack.create(things("old", 60))
+    ids = stack.ids()
+    key = aws("secretsmanager", "get_secret_value", SecretId=ids["Secret"])["SecretString"]
+
+    stack.update(things("new", 120))
+
+    assert stack.ids() == ids
+    table = aws("dynamodb", "describe_table", TableName=ids["Table"])["Table"]["TableArn"]
+    for found in (
+        aws("ec2", "describe_vpcs", VpcIds=[ids["Vpc"]])["Vpcs"][0],
+        aws("ec2", "describe_addresses", PublicIps=[ids["Address"]])["Addresses"][0],
+        aws("efs", "describe_file_systems", FileSystemId=ids["Files"])["FileSystems"][0],
+        aws("secretsmanager", "describe_secret", SecretId=ids["Secret"]),
+        aws("dynamodb", "list_tags_of_resource", ResourceArn=table),
+    ):
+        assert sorted(found["Tags"], key=lambda tag: tag["Key"]) == tags(both="new", new="yes")
+    assert aws("secretsmanager", "get_secret_value", SecretId=ids["Secret"])["SecretString"] == key
+    queue = aws("sqs", "get_queue_attributes", QueueUrl=ids["Queue"], AttributeNames=["All"])
+    assert queue["Attributes"]["MessageRetentionPeriod"] == "120"
+    assert "sqs:new" in queue["Attributes"]["Policy"]
+    assert "new" in aws("events", "describe_rule", Name=ids["Rule"])["EventPattern"]
+    targets = aws("events", "list_targets_by_rule", Rule=ids["Rule"])["Targets"]
+    assert [each["Id"] for each in targets] == ["new"]
+    stack.delete()
+
+
+def test_a_subnet_leaves_one_route_table_before_it_joins_another(stack, aws):
+    def routed(table):
+        tables = {name: resource("EC2::RouteTable", VpcId=ref("Vpc")) for name in ("One", "Two")}
+        link = resource(
+            "EC2::SubnetRouteTableAssociation", SubnetId=ref("Subnet"), RouteTableId=ref(table)
+        )
+        return network(5) | tables | {"Link": link}
+
+    def tables_of_subnet():
+        filters = [{"Name": "association.subnet-id", "Values": [stack.ids()["Subnet"]]}]
+        found = aws("ec2", "describe_route_tables", Filters=filters)["RouteTables"]
+        return [each["RouteTableId"] for each in found]
+
+    stack.create(routed("One"))
+
+    stack.fail_to_update(routed("Two") | {"Bad": bad("Link")})
+    assert tables_of_subnet() == [stack.ids()["One"]]
+    stack.update(routed("Two"))
+    assert tables_of_subnet() == [stack.ids()["Two"]]
 
 
 def test_run_passes_the_exit_code_and_general_faults_reach_any_service(cloud):
