@@ -34,7 +34,8 @@ def handler(event, context):
     entry = [RELEASE, kind, old, own["Value"], stack["StackStatus"]]
     sqs = boto3.client("sqs")
     sqs.send_message(QueueUrl=own["Log"], MessageBody=json.dumps([time.time(), entry]))
-    tags = sqs.list_queue_tags(QueueUrl=own["Log"]).get("Tags", {})
+    while "held" in (tags := sqs.list_queue_tags(QueueUrl=own["Log"]).get("Tags", {})):
+        time.sleep(0.1)
     fails = kind == "Update" and (own["Value"] == "bad" or "broken" in tags)
     reply = {key: event[key] for key in ("StackId", "RequestId", "LogicalResourceId")}
     reply |= {"Status": "FAILED" if fails else "SUCCESS", "Reason": "it is no good"}
@@ -342,6 +343,9 @@ def test_ssm_parameters_are_resolved_again_and_tags_alone_are_a_change(stack, aw
     stack.update(resources, sections, Parameters=previous, Tags=tags(team="b"))
     assert (stack.named("UPDATE_COMPLETE"), stack.described()["Tags"]) == ([], tags(team="b"))
 
+    stack.update(resources, sections, Parameters=previous, Tags=[])
+    assert stack.described()["Tags"] == []
+
 
 def test_a_failed_update_puts_everything_back(stack, aws):
     sections = {"Outputs": {"Out": {"Value": ref("Moved")}}}
@@ -398,6 +402,22 @@ def test_a_custom_resource_is_updated_rolled_back_and_replaced(stack):
         [3, "Update", "a", "b", "UPDATE_IN_PROGRESS"],
         [3, "Delete", None, "a", "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS"],
     ]
+
+
+def test_a_running_update_refuses_others_and_can_be_cancelled(stack, aws):
+    stack.create(custom("a"))
+    log = {"QueueUrl": stack.ids()["Log"]}
+    aws("sqs", "tag_queue", Tags={"held": "yes"}, **log)
+    stack.call("update_stack", TemplateBody=body(custom("b")))
+
+    with pytest.raises(RefusedError, match="UPDATE_IN_PROGRESS state and can not be updated"):
+        stack.update(custom("c"))
+    with pytest.raises(RefusedError, match="cannot be deleted while in status"):
+        stack.delete()
+    stack.call("cancel_update_stack")
+    aws("sqs", "untag_queue", TagKeys=["held"], **log)
+
+    assert stack.run("describe_stacks") == "UPDATE_ROLLBACK_COMPLETE"
 
 
 def test_a_failed_rollback_can_be_continued(stack, aws):
