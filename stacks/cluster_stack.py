@@ -61,9 +61,8 @@ class ClusterStack(cdk.Stack):
             )
         events = InstanceEvents(self)
         controller.may.read_queue(events.queue_arn)
-        placement = PlacementGroups(
-            self, [*config.pools(), *(pool for each in draining for pool in each.pools.values())]
-        )
+        pools = [*config.pools(), *(pool for each in draining for pool in each.pools.values())]
+        placement = PlacementGroups(self, pools, config.tags)
         templates = LaunchTemplates(self, config, data)
         pool_templates = templates.for_pools(compute.profile_arn, groups.compute)
         slot = ControllerSlot(

@@ -1,7 +1,8 @@
 """Cluster placement groups. One cannot span zones, so a pool has one in each of its own."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
+import aws_cdk as cdk
 from aws_cdk import aws_ec2 as ec2
 from constructs import Construct
 
@@ -10,8 +11,9 @@ from .logical_ids import id_part, pinned
 
 
 class PlacementGroups(Construct):
-    def __init__(self, scope: Construct, pools: Iterable[Pool]) -> None:
+    def __init__(self, scope: Construct, pools: Iterable[Pool], tag_keys: Collection[str]) -> None:
         super().__init__(scope, "PlacementGroups")
+        self._tag_keys = tag_keys
         self.names: dict[str, dict[str, str]] = {}
         for pool in filter(lambda pool: pool.placement_group, pools):
             groups = self.names.setdefault(str(pool.id), {})
@@ -19,4 +21,8 @@ class PlacementGroups(Construct):
 
     def _group(self, pool: Pool, zone: str) -> str:
         logical_id = f"Placement{zone[-1].upper()}{id_part(pool.dynamic_prefix)}"
-        return pinned(ec2.CfnPlacementGroup(self, logical_id, strategy="cluster")).ref
+        group = ec2.CfnPlacementGroup(self, logical_id, strategy="cluster")
+        # A change of its tags would replace it, under the nodes that are in it.
+        for key in self._tag_keys:
+            cdk.Tags.of(group).remove(key)
+        return pinned(group).ref

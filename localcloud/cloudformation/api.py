@@ -12,6 +12,7 @@ from typing import Any
 from botocore import xform_name
 
 from ..account import Account
+from ..cloud import SEED_VARIABLE
 from ..errors import ApiError
 from .changes import differs_beyond_resources, foresee
 from .stack import Plan, Stack
@@ -20,7 +21,6 @@ from .template import invalid
 
 log = logging.getLogger(__name__)
 
-SEED_VARIABLE = "SLURMTIDE_CLOUD_SEED"
 
 _NO_CHANGES = (
     "The submitted information didn't contain changes. Submit different information to create a "

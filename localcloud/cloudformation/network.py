@@ -26,7 +26,10 @@ def _subnet(request: Request) -> Made:
 
 
 def _interface(request: Request) -> Made:
-    keys = request.only("SubnetId", "Description", "PrivateIpAddress")
+    address = request.account.ec2(request.region).address_for_interface(request["SubnetId"])
+    keys = {"PrivateIpAddress": address} | request.only(
+        "SubnetId", "Description", "PrivateIpAddress"
+    )
     return create(
         request, "NetworkInterface", "NetworkInterfaceId", Groups=request.get("GroupSet"), **keys
     )

@@ -135,8 +135,12 @@ def _tag_file_system(request: Request, made: Made) -> None:
 
 
 def _mount_target(request: Request) -> Made:
+    address = request.account.ec2(request.region).address_for_interface(request["SubnetId"])
     reply = request.call(
-        "efs", "CreateMountTarget", **request.only("FileSystemId", "SubnetId", "SecurityGroups")
+        "efs",
+        "CreateMountTarget",
+        IpAddress=address,
+        **request.only("FileSystemId", "SubnetId", "SecurityGroups"),
     )
     link = request.account.folder.exports / reply["IpAddress"]
     link.symlink_to(request["FileSystemId"])

@@ -7,7 +7,6 @@ from urllib.parse import unquote, urlparse
 from botocore.exceptions import ClientError
 
 from ..account import Account
-from ..constants import PUBLIC_IMAGES
 from .template import as_text, invalid, parse_template
 
 
@@ -86,10 +85,7 @@ def _body(account: Account, region: str, request: dict[str, Any]) -> str:
 def _value(account: Account, region: str, kind: str, text: str) -> Any:
     if kind.startswith("AWS::SSM::Parameter::Value"):
         try:
-            return (
-                PUBLIC_IMAGES.get(text)
-                or account.call(region, "ssm", "GetParameter", Name=text)["Parameter"]["Value"]
-            )
+            return account.call(region, "ssm", "GetParameter", Name=text)["Parameter"]["Value"]
         except ClientError:
             raise invalid(
                 f"Unable to fetch parameters [{text}] from parameter store for this account."

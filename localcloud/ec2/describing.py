@@ -129,7 +129,11 @@ def described(instance: Instance, state: str, lagging: bool) -> dict[str, Any]:
         "Tags": [{"Key": key, "Value": value} for key, value in instance.tags.items()],
     }
     if state != "terminated" and not (lagging and state == "pending"):
-        data |= {"PrivateIpAddress": instance.address, "SubnetId": instance.subnet.id}
+        data |= {
+            "PrivateIpAddress": instance.address,
+            "SubnetId": instance.subnet.id,
+            "VpcId": instance.subnet.vpc_id,
+        }
     if instance.market in ("spot", "capacity-block"):
         data["InstanceLifecycle"] = instance.market
     if instance.reservation_id:

@@ -70,8 +70,7 @@ def _create(account: Account, region: str, request: dict[str, Any]) -> dict[str,
                     "InvalidGroup.NotFound",
                     f"The security group '{group_id}' does not exist in VPC '{vpc_id}'",
                 )
-        if not (address := next(ec2.free_addresses(subnet), None)):
-            raise ApiError("InsufficientFreeAddressesInSubnet", f"{subnet.id} has no free address.")
+        address = ec2.address_for_interface(subnet.id)
         endpoint_id = ec2.new_id("eice")
         interface = backend.create_network_interface(
             subnet.id,

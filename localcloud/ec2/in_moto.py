@@ -45,7 +45,11 @@ class InMoto:
             ) from None
         vpc_range = IPv4Network(self._backend.get_vpc(subnet.vpc_id).cidr_block)
         return Subnet(
-            subnet.id, subnet.availability_zone, IPv4Network(subnet.cidr_block), vpc_range
+            subnet.id,
+            subnet.availability_zone,
+            IPv4Network(subnet.cidr_block),
+            vpc_range,
+            subnet.vpc_id,
         )
 
     def interface(self, interface_id: str) -> Interface:
@@ -71,7 +75,7 @@ class InMoto:
             data = dict(template.get_version(specification["Version"]).data)
         except EC2ClientError:
             raise ApiError("InvalidLaunchTemplateId.VersionNotFound", "No such version") from None
-        return data | {"UserData": str(data.get("UserData", "")), "LaunchTemplateId": template.id}
+        return data | {"UserData": str(data.get("UserData") or ""), "LaunchTemplateId": template.id}
 
     def hardware(self, instance_type: str) -> Hardware | None:
         if not (info := INSTANCE_TYPES.get(instance_type)):

@@ -66,16 +66,23 @@ class Ec2:
             for each in self.existing()
         )
 
-    def free_addresses(self, subnet: Subnet) -> Iterator[str]:
-        """From the top, as moto's interfaces fill from the bottom. A freed address comes first."""
+    def free_addresses(self, subnet: Subnet, *, lowest_first: bool = False) -> Iterator[str]:
+        """Instances fill a subnet from the top. A freed address comes first."""
         taken = self.surroundings.addresses_taken(subnet.id) | {
             each.address for each in self.existing()
         }
         # AWS keeps the first four addresses of a subnet, and the last.
-        candidates = (
-            str(subnet.addresses[n]) for n in range(subnet.addresses.num_addresses - 2, 3, -1)
-        )
+        numbers = range(4, subnet.addresses.num_addresses - 1)
+        candidates = (str(subnet.addresses[n]) for n in numbers[:: 1 if lowest_first else -1])
         return (address for address in candidates if address not in taken)
+
+    def address_for_interface(self, subnet_id: str) -> str:
+        """moto would pick one at random, without a look at what is taken."""
+        with self.lock:
+            free = self.free_addresses(self.surroundings.subnet(subnet_id), lowest_first=True)
+            if address := next(free, None):
+                return address
+        raise ApiError("InsufficientFreeAddressesInSubnet", f"{subnet_id} has no free address.")
 
     def start(self, instance: Instance) -> None:
         self.instances[instance.id] = instance

@@ -15,6 +15,7 @@ class Subnet:
     zone: str
     addresses: IPv4Network
     vpc_addresses: IPv4Network
+    vpc_id: str = ""
 
 
 @dataclass(frozen=True, slots=True)

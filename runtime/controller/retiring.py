@@ -17,6 +17,8 @@ from ..slurm.nodelists import expand, fold
 def retired_nodes(old: Settings, new: Settings, spent: Collection[str]) -> dict[str, str]:
     """Lists of nodes, by the key of the settings that define them."""
     before, after = Layout(old), Layout(new)
+    # What is spent under the old settings may be all that keeps a queue's jobs under the new.
+    spent = spent if old.key == new.key else ()
     retired = defaultdict(list)
     for name, pool in before.pool_of.items():
         successor = after.pool_of.get(name)

@@ -50,39 +50,76 @@ def test_a_controller_that_cannot_start_fails_the_deploy_with_its_reason():
     assert is_gone(Cloud().folder)
 
 
+def what_is_left(cluster):
+    listings = [
+        ("cloudformation", "describe_stacks", "Stacks"),
+        ("dynamodb", "list_tables", "TableNames"),
+        ("ec2", "describe_addresses", "Addresses"),
+        ("ec2", "describe_launch_templates", "LaunchTemplates"),
+        ("ec2", "describe_network_interfaces", "NetworkInterfaces"),
+        ("ec2", "describe_subnets", "Subnets"),
+        ("ec2", "describe_vpcs", "Vpcs"),
+        ("efs", "describe_file_systems", "FileSystems"),
+        ("iam", "list_roles", "Roles"),
+        ("logs", "describe_log_groups", "logGroups"),
+        ("route53", "list_hosted_zones", "HostedZones"),
+        ("s3", "list_buckets", "Buckets"),
+        ("secretsmanager", "list_secrets", "SecretList"),
+        ("sqs", "list_queues", "QueueUrls"),
+        ("ssm", "describe_parameters", "Parameters"),
+    ]
+    counts = {key: len(cluster.aws(*call).get(key, [])) for *call, key in listings}
+    return counts | {
+        "Instances": sum(i["state"] != "terminated" for i in cluster.cloud.instances())
+    }
+
+
 @pytest.mark.slow
 def test_a_deploy_after_a_failure_or_a_destroy_finds_the_files_again():
     with LocalCluster.up(None) as cluster:
-        refused = cluster.workstation("slurmtide", "deploy", MINIMAL)
+
+        def command(name, *options):
+            return cluster.workstation("slurmtide", name, MINIMAL, *options)
+
+        refused = command("deploy")
         assert refused.returncode == 2
         assert "Bootstrap it" in refused.stderr
-        failed = cluster.workstation(
-            "slurmtide", "deploy", "--yes", MINIMAL, "--set=slurm.settings.Bogus=1"
-        )
+        succeeded(cluster.workstation("cdk", "bootstrap", "--app=", "aws://123456789012/us-east-1"))
+        before = what_is_left(cluster)
+        failed = command("deploy", "--set=slurm.settings.Bogus=1")
         assert "unrecognized key: Bogus" in failed.stderr.rpartition("The deploy of lab failed")[2]
 
-        succeeded(cluster.workstation("slurmtide", "deploy", MINIMAL))
-        succeeded(cluster.workstation("slurmtide", "deploy", MINIMAL))
+        succeeded(command("deploy"))
+        again = command("deploy")
+        assert (again.returncode, "Nothing changes." in again.stderr) == (0, True)
         first = cluster.submit("echo kept >note; sleep 600")
         cluster.wait_for_job(first, "RUNNING")
-        assert cluster.workstation("slurmtide", "destroy", MINIMAL).returncode == 2
-        assert "lab-data stays" in succeeded(
-            cluster.workstation("slurmtide", "destroy", "--yes", MINIMAL)
-        )
+        asked = command("destroy")
+        assert (asked.returncode, "You lose 2 instances" in asked.stderr) == (2, True)
+        assert "lab-data stays, and costs about $37 a month" in succeeded(command("destroy", "-y"))
         assert {each["state"] for each in cluster.cloud.instances()} == {"terminated"}
+        # With no cluster to ask, the data stack itself is what a deploy is held against.
+        for change in ("network.cidr=10.9.0.0/16", "storage.other={type: efs, mount: /home}"):
+            assert command("deploy", f"--set={change}").returncode == 2
 
-        succeeded(cluster.workstation("slurmtide", "deploy", MINIMAL))
+        succeeded(command("deploy"))
         assert cluster.alice("cat", "note") == "kept\n"
-        assert int(cluster.submit("true", "-N3")) > int(first)
-        for _ in range(2):
-            succeeded(
-                cluster.workstation("slurmtide", "destroy", "--yes", "--delete-data", MINIMAL)
-            )
+        cluster.cloud.fault("lag", "seconds=3")
+        assert int(cluster.submit("true", "-N8")) > int(first)
+        wait_for(lambda: len(cluster.live("compute")) > 1, "the launch")
+        assert "gone" in succeeded(command("destroy", "--yes", "--delete-data"))
+        assert what_is_left(cluster) == before
+        assert "not deployed" in succeeded(command("destroy", "--yes", "--delete-data"))
+
+
+@pytest.mark.slow
+def test_the_smoke_test_for_aws_passes_on_the_local_cloud():
+    with LocalCluster.up(None) as cluster:
+        assert "PASSED" in succeeded(cluster.workstation(ROOT / "scripts/aws-smoke"))
+
+        stacks = cluster.aws("cloudformation", "describe_stacks")["Stacks"]
+        assert [each["StackName"] for each in stacks] == ["CDKToolkit"]
         assert {each["state"] for each in cluster.cloud.instances()} == {"terminated"}
-        assert cluster.aws("efs", "describe_file_systems")["FileSystems"] == []
-        assert [
-            each["StackName"] for each in cluster.aws("cloudformation", "describe_stacks")["Stacks"]
-        ] == ["CDKToolkit"]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])

@@ -1,9 +1,13 @@
 """When to look at AWS. Events bring most news sooner; this is what backs them up."""
 
+import re
 from collections.abc import Iterator
 
 from ..actions import Action, Chore, SetNames
 from ..view import View
+
+# Also of a node that a deploy has removed.
+_NODE_NAME = re.compile(r"[a-z0-9-]+-(st|dy)-[a-z0-9-]+-[0-9]+")
 
 
 def do_chores(view: View) -> Iterator[Action]:
@@ -34,7 +38,7 @@ def publish_names(view: View) -> Iterator[Action]:
         yield Chore.NAMES
         return
     changes = {
-        name: "" for name in published if name in view.layout.pool_of and name not in view.bindings
+        name: "" for name in published if _NODE_NAME.fullmatch(name) and name not in view.bindings
     }
     for name, binding in view.bindings.items():
         if (instance := view.instance(binding)) and instance.address not in (

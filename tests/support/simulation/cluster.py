@@ -11,6 +11,7 @@ from pathlib import Path
 
 from slurmtide.config.export import export_config
 from slurmtide.config.loader import load_config
+from slurmtide.config.model import PoolId
 from slurmtide.localcloud.ec2.model import Delays, Ec2
 from slurmtide.localcloud.faults import Faults, parse_options
 from slurmtide.runtime.aws.dns import HostedZone
@@ -143,6 +144,9 @@ class Simulation:
         """What the stacks and the controller's agent do with a changed file."""
         self.text = text or self.text
         settings = settings_for(self.text, template_version)[0]
+        # What was on its way under the old settings may be of no use under the new.
+        wanted = (node.name.split("-") for node in self.slurm.nodes.values() if node.is_wanted)
+        self.strays.update(PoolId(queue, pool) for queue, _, pool, _ in wanted)
         self._provide(settings)
         self._apply(settings)
 
@@ -164,6 +168,8 @@ class Simulation:
         self.settings = replace(settings, retired=earlier)
         log.info("APPLY %s, retired: %s", settings.key, retired)
         self.slurm.reconfigure(slurm_conf(self.settings))
+        for name in self.invariants.admin_drains.keys() - self.slurm.nodes.keys():
+            del self.invariants.admin_drains[name]
         self.crash(1)
 
     def fleet(self, command):

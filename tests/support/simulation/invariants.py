@@ -58,8 +58,6 @@ class Invariants:
             if host.name and not self._is_kept(instance_id) and instance_id not in self._ever_kept
         ]
         assert len(names) == len(set(names)), f"1: two live instances share a node: {sorted(names)}"
-        for name in self.admin_drains.keys() - sim.slurm.nodes.keys():
-            del self.admin_drains[name]  # It has left slurm.conf.
         for node in sim.slurm.nodes.values():
             if node.is_up and node.boot_time - node.since >= node.boot_timeout - _LATE:
                 sim.harmed.add(node.instance)
