@@ -57,7 +57,8 @@ def test_doctor_finds_offerings_addresses_routes_images_and_the_spot_role(admin)
             admin,
             "--set=network.zones=[us-east-1a, us-east-1e]",
             "--set=queues.steady.pools.desk.zones=us-east-1e",
-            "--set=queues.compute.pools.small={instance_types: c7i.large, max: 20000, markets: spot}",
+            "--set=queues.compute.pools.small.max=20000",
+            "--set=queues.compute.markets=spot",
         )
     finally:
         admin.aws("ec2", "create_route", **route, NatGatewayId=gateway)
@@ -160,7 +161,8 @@ def attempt(name, service, method, **parameters):
         getattr(boto3.client(service, "us-east-1"), method)(**parameters)
         print(name, "yes")
     except Exception as error:
-        print(name, getattr(error, "response", {}).get("Error", {}).get("Code", type(error).__name__))
+        code = getattr(error, "response", {}).get("Error", {}).get("Code")
+        print(name, code or type(error).__name__)
 data = {"Bucket": "lab-data"}
 attempt("read", "s3", "get_object", **data, Key="reference/genome")
 attempt("list", "s3", "list_objects_v2", **data, Prefix="reference/")

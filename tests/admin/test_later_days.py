@@ -20,10 +20,8 @@ def test_an_update_adds_a_queue_and_a_user_and_removes_a_busy_pool(admin):
     job, controllers, desk = admin.hold("updated"), admin.controllers(), admin.live("steady")
     busy = admin.job(job, "NodeList")
     admin.edit(SMALL, "")
-    admin.edit(
-        "queues:\n",
-        "queues:\n  fresh: {default: false, pools: {p: {instance_types: r7i.large, max: 1, disk_gib: 50}}}\n",
-    )
+    fresh = "{default: false, pools: {p: {instance_types: r7i.large, max: 1, disk_gib: 50}}}"
+    admin.edit("queues:\n", f"queues:\n  fresh: {fresh}\n")
     admin.edit("users:\n", "users:\n  carol: {uid: 2003}\n")
 
     done = admin.update()

@@ -2,14 +2,14 @@
 
 import base64
 import json
+import re
 import subprocess
 from ipaddress import IPv4Network
 from itertools import combinations
 
 import pytest
 
-from slurmtide.config.loader import load_config
-from slurmtide.stacks.assembly import add_cluster, new_app
+from support.assembly import Assembly
 from support.commands import BIN, ROOT
 
 MINIMAL = ROOT / "examples/minimal.yaml"
@@ -21,37 +21,11 @@ FURTHER = [
     "queues.block.pools.p={instance_types: p5.48xlarge, disk_gib: 200}",
     "queues.block.launch_overrides.BlockDeviceMappings="
     "[{DeviceName: /dev/xvda, Ebs: {Iops: 6000}}, {DeviceName: /dev/sdf, Ebs: {VolumeSize: 9}}]",
+    "queues.block.aws_access={s3: [s3://all, {path: s3://some/results, write: true}]}",
+    "controllers.aws_access.policies=arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess",
+    f"controllers.scripts.on_start=[s3://some/start.sh, {ROOT / 'scripts/demo'}]",
+    "access={ssh_key: laptop}",
 ]
-
-
-class Assembly:
-    """Synthesized with cdk-nag on, which raises at any finding that has no accepted reason."""
-
-    def __init__(self, folder, path, *overrides):
-        import aws_cdk
-        import cdk_nag
-
-        app, config = new_app(folder), load_config(path, overrides)
-        add_cluster(app, config)
-        aws_cdk.Validations.of(app).add_plugins(cdk_nag.AwsSolutionsChecks(app))
-        app.synth()
-        self.region = config.region
-        self.paths = [folder / f"{config.name}{end}.template.json" for end in ("-data", "")]
-        self.data, self.cluster = (json.loads(each.read_text()) for each in self.paths)
-        self.resources = self.data["Resources"] | self.cluster["Resources"]
-
-    def of_type(self, kind):
-        return {
-            name: each.get("Properties", {})
-            for name, each in self.resources.items()
-            if each["Type"] == f"AWS::{kind}"
-        }
-
-    def statements(self, role):
-        (policy,) = (
-            each for name, each in self.of_type("IAM::Policy").items() if name.startswith(role)
-        )
-        return policy["PolicyDocument"]["Statement"]
 
 
 @pytest.fixture(scope="module")
@@ -197,3 +171,59 @@ def test_user_data_passes_shellcheck(minimal):
             [BIN / "shellcheck", "-"], input=script, capture_output=True, text=True
         )
         assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_ssh_is_open_to_just_the_ranges_that_are_named_and_to_a_given_endpoint(tmp_path):
+    access = "access={ssh_from: 192.0.2.0/24, connect_endpoint: eice-0123456789abcdef0}"
+    assembly = Assembly(tmp_path, MINIMAL, access)
+
+    rules = assembly.of_type("EC2::SecurityGroupIngress").values()
+    opened = {
+        (each["CidrIp"], each["FromPort"], each["ToPort"]) for each in rules if "CidrIp" in each
+    }
+    assert opened == {("192.0.2.0/24", 22, 22), ("10.20.0.0/16", 22, 22)}
+    assert not assembly.of_type("EC2::InstanceConnectEndpoint")
+
+
+def test_an_access_role_trusts_its_hosts_alone_and_has_the_named_policies(broad):
+    roles = broad.of_type("IAM::Role")
+
+    for name, host in (
+        ("JobRoleBlock", "ComputeRole"),
+        ("ControllerScriptsRole", "ControllerRole"),
+    ):
+        (trust,) = roles[name]["AssumeRolePolicyDocument"]["Statement"]
+        assert trust["Principal"]["AWS"]["Fn::GetAtt"][0].startswith(host)
+    assert roles["ControllerScriptsRole"]["ManagedPolicyArns"] == [
+        "arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess"
+    ]
+
+
+def needs(template, name):
+    """All that must exist before a resource is made, parameters too."""
+    found, waiting = set(), [name]
+    while waiting:
+        resource = template["Resources"].get(waiting.pop(), {})
+        text = json.dumps(resource.get("Properties"))
+        named = re.findall(r'"(?:Ref|Fn::GetAtt)": \[?"(\w+)"', text) + resource.get(
+            "DependsOn", []
+        )
+        waiting += set(named) - found
+        found.update(named)
+    return found
+
+
+def test_the_controller_starts_after_its_policy_its_rules_and_the_mount_targets(broad):
+    before = needs(broad.cluster, "Controller1Group")
+
+    (policy,) = (name for name in broad.of_type("IAM::Policy") if name.startswith("Controller"))
+    assert {policy, *broad.of_type("EC2::SecurityGroupIngress")} <= before
+    # The mount targets are in the data stack, whose parameters the controller's settings read.
+    assert "my-hpc-data" in broad.manifest["artifacts"]["my-hpc"]["dependencies"]
+    read = {each["Default"] for name, each in broad.cluster["Parameters"].items() if name in before}
+    written = (
+        name for name, each in broad.of_type("SSM::Parameter").items() if each["Name"] in read
+    )
+    assert set(broad.of_type("EFS::MountTarget")) <= {
+        each for name in written for each in needs(broad.data, name)
+    }

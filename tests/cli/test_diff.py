@@ -1,0 +1,85 @@
+"""`diff --against`: what a change would do, with no account."""
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from slurmtide.config.loader import load_config
+from slurmtide.config.node_setup import setup_digest
+from slurmtide.operations.changes import Effect, compare, tell
+from support.commands import ROOT, slurmtide
+
+OLD = ROOT / "tests/cluster/cluster.yaml"
+MINIMAL = ROOT / "examples/minimal.yaml"
+POOL = "queues.compute.pools.small"
+
+CASES = [
+    ("name=other", Effect.NEW_CLUSTER, "name cannot change from my-hpc to other"),
+    ("network.cidr=10.9.0.0/16", Effect.NEW_CLUSTER, "from 10.20.0.0/16 to 10.9.0.0/16"),
+    ("storage={}", Effect.LOSES_DATA, "The file system projects (/data/projects) leaves"),
+    ("network.zones=us-east-1b", Effect.REFUSED, "moves the controller from us-east-1a"),
+    ("network.domain=a.example", Effect.REFUSED, "Run `destroy`"),
+    ("users.alice.uid=2009", Effect.REFUSED, "users.alice.uid goes from 2001 to 2009"),
+    (f"{POOL}.disk_gib=50", Effect.DRAINS, "All of compute/small is replaced, for disk_gib"),
+    (f"{POOL}.instance_types=c7i.xlarge", Effect.DRAINS, "for the nodes' shape"),
+    (f"{POOL}.instance_types=c7i.large", Effect.DRAINS, "if they are on: c6i.large"),
+    (f"{POOL}.max=7", Effect.DRAINS, "3 of the nodes of compute/small go"),
+    ("queues.failover.pools={small: {instance_types: m7i.large}}", Effect.DRAINS, "failover/large"),
+    (f"{POOL}.max=20", Effect.LIVE, "max goes from 10 to 20"),
+    ("users.carol.uid=2003", Effect.LIVE, "The user carol is new"),
+    ("network.zones=[us-east-1b, us-east-1a]", Effect.LIVE, "to [us-east-1b, us-east-1a]"),
+    ("slurm.settings.MaxStepCount=5", Effect.LIVE, "MaxStepCount goes from nothing to 5"),
+    ("controllers.instance_type=m7i.large", Effect.LATER, "`roll FILE controllers`"),
+]
+
+
+@pytest.mark.parametrize(("change", "effect", "words"), CASES)
+def test_a_change_is_told_by_its_gravest_effect(change, effect, words):
+    told = tell(compare(load_config(OLD), load_config(OLD, [change])))
+
+    assert told.startswith(effect.value)
+    assert words in told
+
+
+def test_a_zone_goes_only_when_no_queue_uses_it():
+    def effects(*before):
+        new = load_config(MINIMAL, ["network.zones=us-east-1a"])
+        return {each.effect for each in compare(load_config(MINIMAL, before), new)}
+
+    assert Effect.REFUSED in effects()
+    assert effects("queues.compute.zones=us-east-1a") == {Effect.LIVE}
+
+
+def test_a_script_is_its_content_wherever_it_lies(tmp_path):
+    def config(folder, text):
+        (script := tmp_path / folder / "ready.sh").parent.mkdir()
+        script.write_text(text)
+        return load_config(MINIMAL, [f"queues.compute.scripts.on_ready={script}"])
+
+    old = config("a", "true")
+
+    assert tell(compare(old, config("b", "true"))) == "Nothing changes."
+    assert "replaced, for scripts" in tell(compare(old, config("c", "false")))
+
+
+@settings(max_examples=30, suppress_health_check=[HealthCheck.too_slow])
+@given(st.lists(st.sampled_from([change for change, *_ in CASES[1:]]), max_size=3, unique=True))
+def test_no_change_goes_untold_and_no_drain_of_the_managers(changes):
+    old, new = load_config(OLD), load_config(OLD, changes)
+
+    told = tell(compare(old, new))
+
+    assert (told == "Nothing changes.") == (old == new)
+    before = {pool.id: setup_digest(old, pool) for pool in old.pools()}
+    for pool in new.pools():
+        if setup_digest(new, pool) != before[pool.id]:
+            assert f"All of {pool.id} is replaced" in told
+
+
+@pytest.mark.parametrize(
+    ("change", "code"), [("version=1", 0), (f"{POOL}.max=1", 0), ("storage={}", 3), ("name=b", 3)]
+)
+def test_the_exit_code_is_3_for_a_loss_of_data(change, code):
+    done = slurmtide("diff", OLD, "--against", OLD, f"--set={change}")
+
+    assert (done.returncode, done.stderr) == (code, "")
