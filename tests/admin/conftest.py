@@ -76,6 +76,7 @@ def shared_admin(tmp_path_factory):
 @pytest.fixture
 def admin(shared_admin):
     admin = shared_admin
+    wait_for(lambda: not admin.status()["retired"]["nodes"], "the last test's nodes to go")
     wait_for(lambda: admin.node("steady-st-desk-1") == "idle+cloud", "the static node")
     yield admin
     print(admin.attempt("journalctl", "-u", "slurmtide-*", "-n80", "-ocat").stdout)

@@ -20,7 +20,8 @@ def test_an_update_adds_a_queue_and_a_user_and_removes_a_busy_pool(admin):
     job, controllers, desk = admin.hold("updated"), admin.controllers(), admin.live("steady")
     busy = admin.job(job, "NodeList")
     admin.edit(SMALL, "")
-    fresh = "{default: false, pools: {p: {instance_types: r7i.large, max: 1, disk_gib: 50}}}"
+    pool = "{instance_types: r7i.large, max: 1, disk_gib: 50}"
+    fresh = f"{{default: false, scripts: {{on_start: note.sh}}, pools: {{p: {pool}}}}}"
     admin.edit("queues:\n", f"queues:\n  fresh: {fresh}\n")
     admin.edit("users:\n", "users:\n  carol: {uid: 2003}\n")
 
@@ -171,6 +172,7 @@ def test_a_removed_queues_job_keeps_its_access_and_a_reshaped_node_its_job(admin
     assert admin.node(DESK, "CPUs") == "2"
     admin.release("late", late)
     admin.release("late", reshaped)
+    wait_for(lambda: admin.node(DESK, "CPUs") == "8", "the new shape")
     assert admin.output(admin.submit("echo $SLURM_CPUS_ON_NODE", "-psteady", "-c8")) == "8\n"
     wait_for(lambda: "compute" not in admin.run("sinfo", "-h"), "the queue to go")
 
