@@ -30,12 +30,12 @@ def synth(file: Path, overrides: tuple[str, ...], out: Path) -> None:
 @json_option
 def doctor(file: Path, overrides: tuple[str, ...], as_json: bool) -> None:
     """Check that your AWS account can carry the cluster."""
-    from ..config.loader import load_config
     from ..operations.account import Account
     from ..operations.deployment import Deployment
     from ..operations.doctor import examine
+    from ..operations.existing import load_for_account
 
-    config = load_config(file, overrides)
+    config = load_for_account(file, overrides)
     findings = examine(Deployment(Account(config.region), config.name), config)
     if as_json:
         print_json([asdict(each) for each in findings])
@@ -55,13 +55,12 @@ def diff(file: Path, overrides: tuple[str, ...], against: Path | None) -> None:
     from ..config.loader import load_config
     from ..operations.changes import Effect, compare, tell
 
-    config = load_config(file, overrides)
     if against:
-        changes = compare(load_config(against), config)
+        changes = compare(load_config(against), load_config(file, overrides))
     else:
-        from ..operations import planning
+        from ..operations import existing, planning
 
-        changes = planning.diff(config, file)
+        changes = planning.diff(existing.load_for_account(file, overrides), file)
     click.echo(tell(changes))
     if any(each.effect in (Effect.NEW_CLUSTER, Effect.LOSES_DATA) for each in changes):
         sys.exit(_LOSES_DATA)
@@ -83,10 +82,10 @@ def deploy(
     existing: bool,
 ) -> None:
     """Make the cluster in your AWS account, or change it live."""
-    from ..config.loader import load_config
     from ..operations import deploying
+    from ..operations.existing import load_for_account
 
-    config = load_config(file, overrides)
+    config = load_for_account(file, overrides)
     leave = deploying.Leave(allow_data_loss, new_cluster, existing)
     deploying.deploy(config, file, (lambda _: None) if yes else ask, leave)
     click.echo(f"{config.name} is deployed, and Slurm takes jobs.")
@@ -98,10 +97,10 @@ def deploy(
 @set_option
 def roll(file: Path, target: str, overrides: tuple[str, ...]) -> None:
     """Move hosts to the newest image, one at a time, losing no job."""
-    from ..config.loader import load_config
     from ..operations import rolling
+    from ..operations.existing import load_for_account
 
-    click.echo(rolling.roll(load_config(file, overrides), target))
+    click.echo(rolling.roll(load_for_account(file, overrides), target))
 
 
 @click.command()

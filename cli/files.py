@@ -39,9 +39,8 @@ def validate(file: Path, overrides: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         print_json(export_config(config))
         return
-    click.echo(
-        f"{file} is valid: {config.name} in {config.region} ({', '.join(config.network.zones)})\n"
-    )
+    zones = ", ".join(config.network.zones) or "its zones are looked up at deploy"
+    click.echo(f"{file} is valid: {config.name} in {config.region} ({zones})\n")
     print_table(
         ["Queue", "Pool", "Nodes", "CPUs", "Memory MiB", "GPUs", "Arch", "Instance types"],
         (

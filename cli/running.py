@@ -56,7 +56,10 @@ def fleet(verb: str, file: Path, overrides: tuple[str, ...], now: bool) -> None:
 @set_option
 @click.option("--user", default=ADMIN_USER, show_default=True)
 @click.option(
-    "--on", "host", metavar="HOST", help="A host name or instance id.  [default: the controller]"
+    "--on",
+    "host",
+    metavar="HOST",
+    help="A host name or instance id.  [default: a login node, or for admins the controller]",
 )
 @click.option("--print-config", is_flag=True, help="Print an ssh_config entry, for scp and rsync.")
 @click.argument("command", nargs=-1, metavar="[-- COMMAND...]")

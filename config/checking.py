@@ -10,8 +10,9 @@ from typing import Any
 
 from schema import Literal, Optional, Schema, SchemaError
 
+from .declaring import Omissible, Repeatable, Shorthand
 from .document import Entry, Items, Node, Scalar, Section
-from .keys import CLUSTER, Repeatable, Shorthand
+from .keys import CLUSTER
 from .launch_data import LaunchData
 from .problems import KeyPath, Report, nearest, quoted
 
@@ -131,7 +132,7 @@ def _fixed_keys(node: Section, spec: dict[Any, Any], path: KeyPath, report: Repo
                 inner, f"is missing. Add it: {key.description[0].lower()}{key.description[1:]}."
             )
         if value is _INVALID and isinstance(key, Optional):
-            if isinstance(rule, dict):
+            if isinstance(rule, dict) and not isinstance(rule, Omissible):
                 value = _section(Section(node.place, {}), rule, inner, report)
             else:
                 value = getattr(key, "default", _INVALID)

@@ -16,8 +16,11 @@ def export_config(config: Config, *, derived: bool = False) -> dict[str, Any]:
 
     def plain(value: Any) -> Any:
         if is_dataclass(value):
-            kept = (f.name for f in fields(value) if derived or not f.metadata.get("derived"))
-            items = ((name, getattr(value, name)) for name in kept)
+            kept = (f for f in fields(value) if derived or not f.metadata.get("derived"))
+            items = (
+                (f.name if derived else f.metadata.get("key", f.name), getattr(value, f.name))
+                for f in kept
+            )
             return {name: plain(item) for name, item in items if derived or item is not None}
         if isinstance(value, Mapping):
             return {key: plain(item) for key, item in value.items()}

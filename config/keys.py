@@ -1,40 +1,19 @@
 """Every key of the cluster file, with its rule, its default and its meaning."""
 
 from types import MappingProxyType
-from typing import Any
 
-from schema import Literal, Optional
-
-from . import values
+from . import aws_values, values
+from .declaring import Omissible, Repeatable, Shorthand, optional, required
 from .duration import Duration
 from .launch_data import LaunchData
 from .model import Market, Scaling
-
-_UNSET: Any = object()
-
-
-def _required(name: str, meaning: str) -> Literal:
-    return Literal(name, description=meaning)
-
-
-def _optional(name: str, meaning: str, default: Any = _UNSET) -> Optional:
-    key = Literal(name, description=meaning)
-    return Optional(key) if default is _UNSET else Optional(key, default=default)
-
-
-class Shorthand(dict[Any, Any]):
-    """A section that may be written as the value of its first key alone."""
-
-
-class Repeatable(list[Any]):
-    """A list that may hold one value twice."""
-
+from .storage_keys import FILE_SYSTEM
 
 SCRIPT = Shorthand(
     {
-        _required("path", "A file beside this one, or an s3:// address"): values.script_path,
-        _optional("args", "Its arguments", ()): Repeatable([values.argument]),
-        _optional("timeout", "How long it may take", Duration.parse("5m")): (
+        required("path", "A file beside this one, or an s3:// address"): aws_values.script_path,
+        optional("args", "Its arguments", ()): Repeatable([values.argument]),
+        optional("timeout", "How long it may take", Duration.parse("5m")): (
             values.duration("1s", "1h")
         ),
     }
@@ -42,21 +21,36 @@ SCRIPT = Shorthand(
 
 BUCKET_PATH = Shorthand(
     {
-        _required("path", "A bucket, or a folder or object in one"): values.bucket_path,
-        _optional("write", "Whether it may be changed too", False): values.boolean,
+        required("path", "A bucket, or a folder or object in one"): aws_values.bucket_path,
+        optional("write", "Whether it may be changed too", False): values.boolean,
     }
 )
 
 # For every role that a host can have.
 HOST = {
-    _optional("scripts", "Programs that root runs at each boot"): {
-        _optional("on_start", "Before the storage is mounted", ()): [SCRIPT],
-        _optional("on_ready", "Before Slurm starts", ()): [SCRIPT],
+    optional("scripts", "Programs that root runs at each boot"): {
+        optional("on_start", "Before the storage is mounted", ()): [SCRIPT],
+        optional("on_ready", "Before Slurm starts", ()): [SCRIPT],
     },
-    _optional("aws_access", "What jobs and scripts may do in AWS"): {
-        _optional("s3", "Where in S3 they may read", ()): [BUCKET_PATH],
-        _optional("policies", "Managed IAM policies", ()): [values.policy_arn],
+    optional("aws_access", "What jobs and scripts may do in AWS"): {
+        optional("s3", "Where in S3 they may read", ()): [BUCKET_PATH],
+        optional("policies", "Managed IAM policies", ()): [aws_values.policy_arn],
     },
+}
+
+SUBNET = Shorthand(
+    {
+        required("id", "The subnet's id"): aws_values.resource_id("subnet", "subnet"),
+        optional("zone", "Its zone", None): values.zone,
+    }
+)
+
+PLACED_DEFAULTS = {"subnets": (), "security_groups": (), "image": None}
+PLACED = {
+    optional("zones", "Where to launch, in order of preference"): [values.zone],
+    optional("subnets", "Subnets of an existing VPC, one in each zone"): [SUBNET],
+    optional("security_groups", "Further security groups"): [aws_values.security_group],
+    optional("image", "An AMI of your own"): aws_values.resource_id("AMI", "ami"),
 }
 
 # A pool inherits these from its queue, so their defaults apply only after that.
@@ -70,114 +64,152 @@ POOL_DEFAULTS = {
     "placement_group": False,
     "disk_gib": 40,
     "launch_overrides": MappingProxyType({}),
+    **PLACED_DEFAULTS,
 }
 POOL = {
-    _optional("instance_types", "Types to launch, in order of preference"): [values.instance_type],
-    _optional("min", "Static nodes, which stay up"): values.whole(0, 50_000),
-    _optional("max", "The most nodes at one time"): values.whole(1, 50_000),
-    _optional("spare", "Idle nodes to keep ready"): values.whole(0, 50_000),
-    _optional("markets", "Where to buy, in order"): [values.one_of("market", list(Market))],
-    _optional("zones", "Where to launch, in order of preference"): [values.zone],
-    _optional("reservation", "A capacity reservation or Capacity Block"): values.reservation,
-    _optional("spot_max_price", "The most dollars an hour for a Spot node"): values.price,
-    _optional("placement_group", "Whether to keep nodes close together"): values.boolean,
-    _optional("disk_gib", "Size of each node's root disk"): values.whole(8, 16_384),
-    _optional("launch_overrides", "Further launch template data"): LaunchData(),
+    optional("instance_types", "Types to launch, in order of preference"): [values.instance_type],
+    optional("min", "Static nodes, which stay up"): values.whole(0, 50_000),
+    optional("max", "The most nodes at one time"): values.whole(1, 50_000),
+    optional("spare", "Idle nodes to keep ready"): values.whole(0, 50_000),
+    optional("markets", "Where to buy, in order"): [values.one_of("market", list(Market))],
+    **PLACED,
+    optional("reservation", "A capacity reservation or Capacity Block"): values.reservation,
+    optional("spot_max_price", "The most dollars an hour for a Spot node"): values.price,
+    optional("placement_group", "Whether to keep nodes close together"): values.boolean,
+    optional("disk_gib", "Size of each node's root disk"): values.whole(8, 16_384),
+    optional("launch_overrides", "Further launch template data"): LaunchData(),
 }
 
 QUEUE = {
-    _optional("default", "Whether jobs that name no partition go here"): values.boolean,
-    _optional("idle_timeout", "How long an idle node stays up", Duration.parse("5m")): (
+    optional("default", "Whether jobs that name no partition go here"): values.boolean,
+    optional("idle_timeout", "How long an idle node stays up", Duration.parse("5m")): (
         values.duration("1s", "365d", never=True)
     ),
-    _optional("boot_timeout", "How long a node may take to join", Duration.parse("15m")): (
+    optional("boot_timeout", "How long a node may take to join", Duration.parse("15m")): (
         values.duration("10s", "12h")
     ),
-    _optional(
-        "scaling", "What to do when only some of a job's nodes fit", Scaling.ALL_OR_NOTHING
-    ): (values.one_of("way of scaling", list(Scaling))),
-    _optional("on_idle", "What becomes of an idle node's instance", "terminate"): (
+    optional("scaling", "What to do when only some of a job's nodes fit", Scaling.ALL_OR_NOTHING): (
+        values.one_of("way of scaling", list(Scaling))
+    ),
+    optional("on_idle", "What becomes of an idle node's instance", "terminate"): (
         values.one_of("choice", ["terminate", "stop"])
     ),
-    _optional("max_stopped", "How long a stopped instance is kept", Duration.parse("1h")): (
+    optional("max_stopped", "How long a stopped instance is kept", Duration.parse("1h")): (
         values.duration("1s", "365d")
     ),
-    _optional("spot_signal", "The signal for jobs on a Spot notice", None): values.or_none(
+    optional("spot_signal", "The signal for jobs on a Spot notice", None): values.or_none(
         values.one_of("signal", ["HUP", "INT", "QUIT", "TERM", "URG", "USR1", "USR2", "XCPU"])
     ),
     **HOST,
-    _required("pools", "Sets of interchangeable nodes"): {values.label("pool name"): POOL},
+    required("pools", "Sets of interchangeable nodes"): {values.label("pool name"): POOL},
     **POOL,
 }
 
 HEALTH = {
-    _optional("capacity_hold", "How long what EC2 refused is left alone", Duration.parse("30s")): (
+    optional("capacity_hold", "How long what EC2 refused is left alone", Duration.parse("30s")): (
         values.duration("1s", "1h")
     ),
-    _optional("boot_failures", "Failures in a row that open a pool's breaker", 10): values.whole(
+    optional("boot_failures", "Failures in a row that open a pool's breaker", 10): values.whole(
         1, 1000
     ),
-    _optional(
-        "keep_failed", "How long one failed instance of a pool is kept", None
-    ): values.or_none(values.duration("1s", "12h")),
-    _optional(
+    optional("keep_failed", "How long one failed instance of a pool is kept", None): values.or_none(
+        values.duration("1s", "12h")
+    ),
+    optional(
         "ec2_checks", "Whether to act on EC2's status checks and events", True
     ): values.boolean,
-    _optional("controller_loss", "When a node with no controller ends", Duration.parse("15m")): (
+    optional("controller_loss", "When a node with no controller ends", Duration.parse("15m")): (
         values.duration("10s", "7d")
     ),
 }
 
+SUBMITTERS = {
+    optional("security_groups", "Their security groups", ()): [aws_values.security_group],
+    optional("cidrs", "Their address ranges", ()): [values.address_range],
+    optional("sync_users", "Whether one may send its users and groups", False): values.boolean,
+}
+
 NETWORK = {
-    _optional("cidr", "The VPC's addresses", "10.20.0.0/16"): values.vpc_range,
-    _optional("zones", "Availability zones, in order of preference"): [values.zone],
-    _optional("domain", "The private DNS zone that holds node names"): values.domain,
+    optional("cidr", "The VPC's addresses"): values.address_range,
+    optional("zones", "Availability zones, in order of preference"): [values.zone],
+    optional("domain", "The private DNS zone that holds node names"): values.domain,
+    optional("egress", "A new VPC's way out"): (
+        values.one_of("way out", ["nat", "public", "endpoints"])
+    ),
+    optional("vpc_id", "An existing VPC", None): aws_values.resource_id("VPC", "vpc"),
+    optional("subnets", "Its subnets, one in each zone", ()): [SUBNET],
+    optional("hosted_zone_id", "An existing private hosted zone", None): aws_values.hosted_zone,
+    optional("submitters", "Machines outside the cluster that submit jobs"): SUBMITTERS,
 }
 
 CONTROLLERS = {
-    _optional("instance_type", "The controller's type", "m6i.large"): values.instance_type,
-    _optional("disk_gib", "Size of the controller's root disk", 40): values.whole(8, 16_384),
+    optional("instance_type", "Their type", "m6i.large"): values.instance_type,
+    optional("disk_gib", "Size of the root disk", 40): values.whole(8, 16_384),
+    **PLACED,
     **HOST,
 }
 
-ACCESS = {
-    _optional("ssh_key", "An EC2 key pair for the admin account", None): values.key_pair,
-    _optional("ssh_from", "Address ranges that may reach SSH", ()): [values.address_range],
-    _optional("connect_endpoint", "What `slurmtide ssh` tunnels through", "create"): (
-        values.connect_endpoint
-    ),
+LOGIN = {
+    optional("count", "How many there are"): values.whole(0, 10),
+    optional("public_ip", "Whether each has a fixed public address", False): values.boolean,
+    **CONTROLLERS,
 }
 
-GROUP = {_required("gid", "The group's number"): values.account_id}
+ACCESS = {
+    optional("ssh_key", "An EC2 key pair for the admin account", None): aws_values.key_pair,
+    optional("ssh_from", "Address ranges that may reach SSH", ()): [values.address_range],
+    optional(
+        "connect_endpoint", "What `slurmtide ssh` tunnels through"
+    ): aws_values.connect_endpoint,
+    optional("kms_key", "Your own key for all that is stored", None): aws_values.kms_key,
+    optional("permissions_boundary", "A boundary for every role", None): aws_values.policy_arn,
+    optional("cluster_key_secret", "A secret with your own munge key", None): aws_values.secret,
+}
+
+GROUP = {required("gid", "The group's number"): values.account_id}
 
 USER = {
-    _required("uid", "The number of the user, and of the user's own group"): values.account_id,
-    _optional("groups", "Further groups, from `groups`", ()): [values.account_name],
-    _optional("sudo", "Whether the user may become root on every host", False): values.boolean,
+    required("uid", "The number of the user, and of the user's own group"): values.account_id,
+    optional("groups", "Further groups, from `groups`", ()): [values.account_name],
+    optional("sudo", "Whether the user may become root on every host", False): values.boolean,
+    optional("ssh_keys", "Public keys that sign in as the user", ()): [values.public_key],
 }
 
-FILE_SYSTEM = {
-    _required("type", "The kind of file system"): values.one_of("storage type", ["efs"]),
-    _required("mount", "Where every host mounts it"): values.mount_point,
-}
+DIRECTORY = Omissible(
+    {
+        required("uri", "The servers, in order"): [values.ldap_uri],
+        required("base", "Where the search for users and groups starts"): values.line,
+        optional("type", "What kind of server it is", "ldap"): (
+            values.one_of("kind of directory", ["ldap", "active-directory"])
+        ),
+        optional("bind_user", "The account with which hosts read it", None): values.line,
+        optional("secret", "The secret with that account's password", None): aws_values.secret,
+        optional("filter", "Who of its users may sign in", None): values.line,
+        optional("ca_certificate", "A file with the servers' CA, or its text", None): str,
+    }
+)
 
 SLURM = {
-    _optional("settings", "Lines for slurm.conf"): {values.setting_name: values.setting_value},
-    _optional("cgroup", "Lines for cgroup.conf"): {values.setting_name: values.setting_value},
+    optional("settings", "Lines for slurm.conf"): {values.setting_name: values.setting_value},
+    optional("cgroup", "Lines for cgroup.conf"): {values.setting_name: values.setting_value},
 }
 
 CLUSTER = {
-    _optional("version", "The version of the file format", 1): values.version,
-    _required("name", "The name of the cluster and of its stacks"): values.cluster_name,
-    _required("region", "The AWS region"): values.region,
-    _optional("tags", "Tags for every resource"): {values.tag_key: values.tag_value},
-    _optional("network", "The VPC that slurmtide makes"): NETWORK,
-    _optional("access", "How admins reach the hosts"): ACCESS,
-    _optional("controllers", "The host that runs slurmctld and the manager"): CONTROLLERS,
-    _optional("groups", "Unix groups, on every host"): {values.account_name: GROUP},
-    _optional("users", "Unix users, on every host"): {values.account_name: USER},
-    _optional("storage", "Shared file systems"): {values.label("storage name"): FILE_SYSTEM},
-    _required("queues", "Slurm partitions"): {values.queue_name: QUEUE},
-    _optional("health", "How shortages and sick nodes are handled"): HEALTH,
-    _optional("slurm", "Slurm's own settings"): SLURM,
+    optional("version", "The version of the file format", 1): values.version,
+    required("name", "The name of the cluster and of its stacks"): values.cluster_name,
+    required("region", "The AWS region"): values.region,
+    optional("timezone", "Of every host", None): values.timezone,
+    optional("termination_protection", "Whether the stacks refuse deletion", False): values.boolean,
+    optional("tags", "Tags for every resource"): {values.tag_key: values.tag_value},
+    optional("network", "A new VPC, or an existing one"): NETWORK,
+    optional("access", "How admins reach the hosts"): ACCESS,
+    optional("controllers", "The host that runs slurmctld and the manager"): CONTROLLERS,
+    optional("login", "Hosts for users to sign in to"): LOGIN,
+    optional("groups", "Unix groups, on every host"): {values.account_name: GROUP},
+    optional("users", "Unix users, on every host"): {values.account_name: USER},
+    optional("directory", "LDAP or Active Directory, with further users", None): DIRECTORY,
+    optional("storage", "Shared file systems"): {values.label("storage name"): FILE_SYSTEM},
+    required("queues", "Slurm partitions"): {values.queue_name: QUEUE},
+    optional("health", "How shortages and sick nodes are handled"): HEALTH,
+    optional("slurm", "Slurm's own settings"): SLURM,
 }

@@ -1,7 +1,7 @@
 """From a cluster file, and overrides, to the model."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from .checking import check
@@ -15,12 +15,17 @@ OVERRIDES_VARIABLE = "SLURMTIDE_SET"
 
 
 def load_config(
-    path: str | os.PathLike[str], overrides: Iterable[str] = (), *, scripts: bool = True
+    path: str | os.PathLike[str],
+    overrides: Iterable[str] = (),
+    *,
+    scripts: bool = True,
+    subnet_zones: Mapping[str, str] | None = None,
 ) -> Config:
     """Read a cluster file, or raise a ConfigError that lists all that is wrong with it.
 
     An override is `dotted.key=value`. Those in $SLURMTIDE_SET, one on each line, apply first.
-    Without `scripts`, local scripts are not read, and the result cannot be deployed.
+    Without `scripts`, local files are not read, and the result cannot be deployed.
+    `subnet_zones` has the zones of subnets that the file names by id alone.
     """
     report = Report()
     root = parse(read_text(Path(path)), os.fspath(path), report)
@@ -28,4 +33,6 @@ def load_config(
         root = apply_override(root, override, f"${OVERRIDES_VARIABLE}", report)
     for override in overrides:
         root = apply_override(root, override, "--set", report)
-    return resolve(check(root, report), Path(path).parent if scripts else None, report)
+    return resolve(
+        check(root, report), Path(path).parent if scripts else None, subnet_zones or {}, report
+    )

@@ -17,15 +17,33 @@ _DERIVED = {"derived": True}
 
 
 @dataclass(frozen=True, slots=True)
+class Subnet:
+    id: str
+    zone: str | None  # Until the account has been asked, if the file does not say.
+
+
+@dataclass(frozen=True, slots=True)
+class Submitters:
+    security_groups: tuple[str, ...]
+    cidrs: tuple[str, ...]
+    sync_users: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Network:
-    cidr: str
+    cidr: str | None
     zones: tuple[str, ...]
     domain: str
+    egress: str | None
+    vpc_id: str | None
+    subnets: tuple[Subnet, ...]
+    hosted_zone_id: str | None
+    submitters: Submitters
 
     @property
     def home_zone(self) -> str:
         """Where single things live. Reordering `zones` must not move them."""
-        return min(self.zones)
+        return min(self.zones, default="")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +51,23 @@ class Access:
     ssh_key: str | None
     ssh_from: tuple[str, ...]
     connect_endpoint: str
+    kms_key: str | None
+    permissions_boundary: str | None
+    cluster_key_secret: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    """Where instances run, and from which image."""
+
+    zones: tuple[str, ...]
+    subnets: tuple[Subnet, ...]
+    security_groups: tuple[str, ...]
+    image: str | None
+
+    def own_subnet(self, zone: str) -> str | None:
+        """With none, an instance goes in the network's subnet of that zone."""
+        return next((each.id for each in self.subnets if each.zone == zone), None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,12 +103,23 @@ class AwsAccess:
 
 
 @dataclass(frozen=True, slots=True)
-class Controllers:
+class Hosts(Placed):
+    """Hosts of one role that stay up, each in a slot of its own."""
+
     instance_type: str
     disk_gib: int
     scripts: Scripts
     aws_access: AwsAccess
     architecture: str = field(metadata=_DERIVED)
+
+    def zone_of(self, slot: int) -> str:
+        return self.zones[(slot - 1) % len(self.zones)]
+
+
+@dataclass(frozen=True, slots=True)
+class Login(Hosts):
+    count: int
+    public_ip: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,12 +132,65 @@ class User:
     uid: int
     groups: tuple[str, ...]
     sudo: bool
+    ssh_keys: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Directory:
+    uri: tuple[str, ...]
+    base: str
+    type: str
+    bind_user: str | None
+    secret: str | None
+    filter: str | None
+    ca_certificate: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class S3Link:
+    path: str
+    at: str
+    imports: bool = field(metadata={"key": "import"})
+    export: bool
 
 
 @dataclass(frozen=True, slots=True)
 class FileSystem:
+    """What does not apply to its type, or to one that exists already, is None."""
+
     type: str
     mount: str
+    fstype: str = field(metadata=_DERIVED)
+    all_options: str = field(metadata=_DERIVED)
+    ports: tuple[str, ...]
+    queues: tuple[str, ...] | None = None
+    options: str | None = None
+    id: str | None = None
+    source: str | None = None
+    security_group: str | None = None
+    on_delete: str | None = None
+    from_backup: str | None = None
+    backups: bool | None = None
+    backup_retention: Duration | None = None
+    size_gib: int | None = None
+    throughput_mibps: int | None = None
+    throughput_per_tib: int | None = None
+    iops: int | None = None
+    deployment: str | None = None
+    multi_az: bool | None = None
+    zone: str | None = None
+    route_tables: tuple[str, ...] | None = None
+    compression: bool | None = None
+    tiering: str | None = None
+    lifecycle: Duration | None = None
+    s3: tuple[S3Link, ...] | None = None
+
+    @property
+    def is_new(self) -> bool:
+        return not (self.id or self.source)
+
+    def serves(self, queue: str) -> bool:
+        return self.queues is None or queue in self.queues
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,7 +230,7 @@ class Scaling(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Pool:
+class Pool(Placed):
     """Interchangeable nodes of one queue."""
 
     instance_types: tuple[str, ...]
@@ -139,7 +238,6 @@ class Pool:
     max: int
     spare: int
     markets: tuple[Market, ...]
-    zones: tuple[str, ...]
     reservation: str | None
     spot_max_price: str | None
     placement_group: bool
@@ -147,6 +245,10 @@ class Pool:
     launch_overrides: Mapping[str, Any]
     id: PoolId = field(metadata=_DERIVED)
     shape: NodeShape = field(metadata=_DERIVED)
+
+    @property
+    def architecture(self) -> str:
+        return self.shape.architecture
 
     @property
     def static_prefix(self) -> str:
@@ -160,6 +262,7 @@ class Pool:
         """Launches with the same key share a launch template."""
         key = f"{self.shape.architecture.replace('_', '-')}-disk{self.disk_gib}"
         own = [self.launch_overrides, *([market, self.reservation] if market.is_prepaid else [])]
+        own += [each for each in (self.image, sorted(self.security_groups)) if each]
         if not any(own):
             return key
         text = json.dumps(own, sort_keys=True, default=dict)
@@ -202,12 +305,16 @@ class Config:
     version: int
     name: str
     region: str
+    timezone: str | None
+    termination_protection: bool
     tags: Mapping[str, str]
     network: Network
     access: Access
-    controllers: Controllers
+    controllers: Hosts
+    login: Login
     groups: Mapping[str, Group]
     users: Mapping[str, User]
+    directory: Directory | None
     storage: Mapping[str, FileSystem]
     queues: Mapping[str, Queue]
     health: Health
@@ -218,5 +325,12 @@ class Config:
             yield from queue.pools.values()
 
     def scripts(self) -> Iterator[Script]:
-        for owner in (self.controllers, *self.queues.values()):
+        for owner in (self.controllers, self.login, *self.queues.values()):
             yield from owner.scripts
+
+    def placed(self) -> Iterator[Hosts | Pool]:
+        yield from (self.controllers, *[self.login] * bool(self.login.count), *self.pools())
+
+    def subnets(self) -> set[Subnet]:
+        """All that the file names."""
+        return {*self.network.subnets, *(each for user in self.placed() for each in user.subnets)}

@@ -8,8 +8,12 @@ LAUNCH_TAG = "slurmtide:launch"
 TEMPLATE_TAG = "slurmtide:template"
 
 ADMIN_USER = "admin"
+ROOT_DEVICE = "/dev/xvda"
+
+EFS_OPTIONS = "nfsvers=4.1,rsize=1048576,wsize=1048576,hard,timeo=600,retrans=2,noresvport"
 
 SSH_PORT = 22
+QUERY_PORT = 6816
 SLURMCTLD_PORT = 6817
 SLURMD_PORT = 6818
 SRUN_PORTS = (60001, 63000)
@@ -27,6 +31,15 @@ def split_s3_address(address: str) -> tuple[str, str]:
     """The bucket, and the key or prefix, which may be empty."""
     bucket, _, key = address.removeprefix("s3://").partition("/")
     return bucket, key
+
+
+def login_name(slot: int) -> str:
+    return f"login-{slot}"
+
+
+def domain_claim(domain: str) -> str:
+    """A record in a shared zone. Only one stack can make it, so no two clusters share names."""
+    return f"_slurmtide.{domain}"
 
 
 def parameter_name(cluster: str, *path: str) -> str:

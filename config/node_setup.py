@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import astuple
 from typing import Any
 
 from .model import Config, Pool
@@ -22,7 +23,15 @@ def node_setup(config: Config, pool: Pool) -> dict[str, Any]:
         # What the role allows can change under a node. Whether there is one cannot.
         "aws_access": bool(queue.aws_access),
         "access.ssh_key": config.access.ssh_key,
-        "storage": {name: each.mount for name, each in config.storage.items()},
+        "storage": {
+            name: (each.mount, each.all_options, each.id or each.source)
+            for name, each in config.storage.items()
+            if each.serves(pool.id.queue)
+        },
+        "image": pool.image,
+        "subnets": sorted(each.id for each in pool.subnets),
+        "security_groups": sorted(pool.security_groups),
+        "directory": config.directory and astuple(config.directory),
     }
 
 

@@ -7,8 +7,9 @@ from typing import Any
 from . import catalogue
 from .checking import key_name
 from .hosts import HostKeys
-from .keys import POOL, POOL_DEFAULTS
+from .keys import PLACED_DEFAULTS, POOL, POOL_DEFAULTS
 from .model import Market, NodeShape, Pool, PoolId, Queue
+from .network import Placer
 from .problems import KeyPath, Report
 
 MOST_NODES = 65_000  # Slurm's limit is 65,536.
@@ -17,13 +18,13 @@ _POOL_KEYS = frozenset(key_name(key) for key in POOL)
 
 
 def resolve_queues(
-    data: dict[str, Any], zones: tuple[str, ...], hosts: HostKeys, report: Report
+    data: dict[str, Any], placer: Placer, hosts: HostKeys, report: Report
 ) -> Mapping[str, Queue]:
     if not data and not report.is_spoiled(("queues",)):
         report.add(("queues",), "is empty. Add a queue with at least one pool.")
     default = _default_queue(data, report)
     queues = {
-        name: _queue(name, hosts.resolve(keys, ("queues", name)), name == default, zones, report)
+        name: _queue(name, hosts.resolve(keys, ("queues", name)), name == default, placer, report)
         for name, keys in data.items()
     }
     _check_node_names([pool for queue in queues.values() for pool in queue.pools.values()], report)
@@ -38,24 +39,18 @@ def _default_queue(data: dict[str, Any], report: Report) -> str | None:
     return next(iter(marked + unmarked), None)
 
 
-def _queue(
-    name: str, keys: dict[str, Any], default: bool, zones: tuple[str, ...], report: Report
-) -> Queue:
+def _queue(name: str, keys: dict[str, Any], default: bool, placer: Placer, report: Report) -> Queue:
     if not keys["pools"] and not report.is_spoiled(("queues", name, "pools")):
         report.add(("queues", name, "pools"), "is empty. Add a pool with its instance_types.")
-    inherited = (
-        POOL_DEFAULTS
-        | {"zones": zones}
-        | {key: value for key, value in keys.items() if key in _POOL_KEYS}
-    )
+    inherited = POOL_DEFAULTS | {key: value for key, value in keys.items() if key in _POOL_KEYS}
     own = {key: value for key, value in keys.items() if key not in _POOL_KEYS}
     pools = {
         pool_name: pool
         for pool_name, pool_keys in keys["pools"].items()
-        if (pool := _pool(PoolId(name, pool_name), inherited | pool_keys, report))
+        if (pool := _pool(PoolId(name, pool_name), inherited, pool_keys, placer))
     }
     for pool in pools.values():
-        _check_pool(pool, keys["pools"][pool.id.name], zones, report)
+        _check_pool(pool, keys["pools"][pool.id.name], report)
     if (
         own["on_idle"] == "stop"
         and pools
@@ -71,7 +66,14 @@ def _path(pool: PoolId, *rest: str) -> KeyPath:
     return ("queues", pool.queue, "pools", pool.name, *rest)
 
 
-def _pool(pool_id: PoolId, keys: dict[str, Any], report: Report) -> Pool | None:
+def _pool(
+    pool_id: PoolId, inherited: dict[str, Any], own: dict[str, Any], placer: Placer
+) -> Pool | None:
+    paths = {
+        key: _path(pool_id, key) if key in own else ("queues", pool_id.queue, key)
+        for key in ("zones", *PLACED_DEFAULTS)
+    }
+    keys, report = placer.resolve(inherited | own, paths, placer.network.zones), placer.report
     path = _path(pool_id, "instance_types")
     types = [catalogue.instance_types()[name] for name in keys.get("instance_types", ())]
     if not types:
@@ -81,9 +83,7 @@ def _pool(pool_id: PoolId, keys: dict[str, Any], report: Report) -> Pool | None:
     return Pool(id=pool_id, shape=_shape(types, path, report), **keys)
 
 
-def _check_pool(
-    pool: Pool, own_keys: dict[str, Any], zones: tuple[str, ...], report: Report
-) -> None:
+def _check_pool(pool: Pool, own_keys: dict[str, Any], report: Report) -> None:
     def refuse(key: str, message: str) -> None:
         path = _path(pool.id, key) if key in own_keys else ("queues", pool.id.queue, key)
         report.add(path, message if key in own_keys else f"for the pool {pool.id.name}, {message}")
@@ -94,12 +94,6 @@ def _check_pool(
     for key, count in (("min", pool.min), ("spare", pool.spare)):
         if count > pool.max and is_sound("max"):
             refuse(key, f"{count} is more than max ({pool.max}). Raise max.")
-    if zones and is_sound("zones") and not (pool.zones and set(pool.zones) <= set(zones)):
-        refuse(
-            "zones",
-            f"the network has only {', '.join(zones)}. Name some of those, or add to "
-            "network.zones.",
-        )
     if not is_sound("markets"):
         return
     if not pool.markets:

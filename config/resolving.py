@@ -7,46 +7,53 @@ from typing import Any
 
 from . import catalogue
 from .hosts import HostKeys
-from .model import Access, Config, Controllers, FileSystem, Group, Health, Network, Slurm, User
+from .keys import PLACED_DEFAULTS
+from .local_files import read_certificates
+from .model import Access, Config, Directory, Group, Health, Hosts, Login, Network, Slurm, User
+from .network import Placer, resolve_network
 from .problems import KeyPath, Report, suggestion
 from .queues import resolve_queues
+from .storage import resolve_storage
 
 _MOST_TAGS = 40  # AWS allows 50 on a resource, and slurmtide adds its own.
-_MOST_SSH_RANGES = 40  # Of a group's 60 rules.
-_MOST_FILE_SYSTEMS = 20  # Each takes up to 16 of a stack's 500 resources, and 8 of 200 parameters.
+_MOST_SSH_RANGES = 20  # Of a group's 60 rules.
 
 
-def resolve(data: dict[str, Any], folder: Path | None, report: Report) -> Config:
+def resolve(
+    data: dict[str, Any], folder: Path | None, subnet_zones: Mapping[str, str], report: Report
+) -> Config:
     """Raises ConfigError with all that this and the earlier steps have found."""
     if not data:
         report.raise_problems()
     name, region = data.get("name", ""), data.get("region", "")
-    controller_type = catalogue.instance_types()[data["controllers"]["instance_type"]]
     _check_accounts(data["users"], data["groups"], report)
     if len(data["tags"]) > _MOST_TAGS:
         report.add(("tags",), f"AWS leaves room for {_MOST_TAGS} tags. Remove some.")
-    if len(data["access"]["ssh_from"]) > _MOST_SSH_RANGES:
-        message = f"a security group has room for {_MOST_SSH_RANGES} ranges. Merge some."
-        report.add(("access", "ssh_from"), message)
     for section in ("settings", "cgroup"):
         keys = [(("slurm", section, key), key.lower()) for key in data["slurm"][section]]
         _check_distinct(keys, "Slurm ignores case, so this repeats {}. Keep one.", report)
+    mounts = [(("storage", key, "mount"), each["mount"]) for key, each in data["storage"].items()]
+    _check_distinct(mounts, "{} is the same path. Choose another.", report)
 
-    network = _network(data["network"], name, region, report)
-    hosts = HostKeys(folder, report)
-    controllers = hosts.resolve(data["controllers"], ("controllers",))
+    network = resolve_network(data["network"], name, region, subnet_zones, report)
+    placer, hosts = Placer(network, subnet_zones, report), HostKeys(folder, report)
+    queues = resolve_queues(data.get("queues", {}), placer, hosts, report)
     config = Config(
         version=data["version"],
         name=name,
         region=region,
+        timezone=data["timezone"],
+        termination_protection=data["termination_protection"],
         tags=data["tags"],
         network=network,
-        access=Access(**data["access"]),
-        controllers=Controllers(architecture=controller_type.architecture, **controllers),
+        access=_access(data["access"], network, region, report),
+        controllers=Hosts(**_hosts("controllers", data["controllers"], placer, hosts)),
+        login=_login(data["login"], placer, hosts),
         groups=MappingProxyType({key: Group(**keys) for key, keys in data["groups"].items()}),
         users=MappingProxyType({key: User(**keys) for key, keys in data["users"].items()}),
-        storage=_storage(data["storage"], report),
-        queues=resolve_queues(data.get("queues", {}), network.zones, hosts, report),
+        directory=_directory(data["directory"], folder, region, report),
+        storage=resolve_storage(data["storage"], network, queues, report),
+        queues=queues,
         health=Health(**data["health"]),
         slurm=Slurm(**data["slurm"]),
     )
@@ -61,21 +68,60 @@ def _check_distinct(items: Iterable[tuple[KeyPath, Any]], message: str, report: 
             report.add(path, message.format(".".join(first[value])))
 
 
-def _network(keys: dict[str, Any], name: str, region: str, report: Report) -> Network:
-    path, known = ("network", "zones"), catalogue.zones_by_region()
-    zones = keys.get("zones", known.get(region, ())[:2])
-    if region and not zones and not report.is_spoiled(path):
-        if "zones" in keys:
-            report.add(path, "is empty. Name at least one zone, or remove the key.")
-        else:
-            hint = suggestion(region, known, "Check its spelling.")
-            report.add(
-                ("region",), f'no region "{region}". {hint} If it is new, set network.zones.'
-            )
-    for zone in zones:
-        if region and zone[:-1] != region:
-            report.add(path, f"{zone} is not in {region}. Write {region}{zone[-1]}.")
-    return Network(keys["cidr"], zones, keys.get("domain", f"{name}.internal"))
+def _hosts(role: str, keys: dict[str, Any], placer: Placer, hosts: HostKeys) -> dict[str, Any]:
+    paths = {key: (role, key) for key in ("zones", *PLACED_DEFAULTS)}
+    placed = placer.resolve(PLACED_DEFAULTS | keys, paths, (placer.network.home_zone,))
+    architecture = catalogue.instance_types()[keys["instance_type"]].architecture
+    return hosts.resolve(placed, (role,)) | {"architecture": architecture}
+
+
+def _login(keys: dict[str, Any], placer: Placer, hosts: HostKeys) -> Login:
+    keys = {"count": int(("login",) in placer.report.places), **keys}
+    login, network = Login(**_hosts("login", keys, placer, hosts)), placer.network
+    if login.public_ip and network.egress == "endpoints":
+        message = "with egress: endpoints, the VPC has no public side. Remove one of the two."
+        placer.report.add(("login", "public_ip"), message)
+    elif login.public_ip and network.egress == "nat" and login.zones != (network.home_zone,):
+        message = f"the public subnet is in {network.home_zone}. Remove this, or public_ip."
+        placer.report.add(("login", "zones"), message)
+    return login
+
+
+def _access(keys: dict[str, Any], network: Network, region: str, report: Report) -> Access:
+    keys = {"connect_endpoint": "none" if network.vpc_id else "create", **keys}
+    access = Access(**keys)
+    if len(access.ssh_from) > _MOST_SSH_RANGES:
+        message = f"a security group has room for {_MOST_SSH_RANGES} ranges. Merge some."
+        report.add(("access", "ssh_from"), message)
+    if access.connect_endpoint.startswith("eice-") and not network.cidr:
+        message = "SSH must be opened to the VPC's addresses for this. Add network.cidr."
+        report.add(("access", "connect_endpoint"), message)
+    for key in ("kms_key", "cluster_key_secret"):
+        _check_region(keys[key], ("access", key), region, report)
+    return access
+
+
+def _check_region(arn: str | None, path: KeyPath, region: str, report: Report) -> None:
+    if arn and region and arn.split(":")[3] != region:
+        report.add(path, f"this is in {arn.split(':')[3]}. Name one in {region}.")
+
+
+def _directory(keys: Any, folder: Path | None, region: str, report: Report) -> Directory | None:
+    if keys is None:
+        return None
+    if not report.is_spoiled(("directory",)):
+        if not keys["uri"]:
+            report.add(("directory", "uri"), "is empty. Name a server.")
+        if bool(keys["bind_user"]) != bool(keys["secret"]):
+            missing = "secret" if keys["bind_user"] else "bind_user"
+            report.add(("directory", missing), "is missing. bind_user and secret go together.")
+    _check_region(keys["secret"], ("directory", "secret"), region, report)
+    try:
+        authority = read_certificates(keys["ca_certificate"], folder)
+    except ValueError as error:
+        report.add(("directory", "ca_certificate"), str(error))
+        authority = None
+    return Directory(**keys | {"ca_certificate": authority})
 
 
 def _check_accounts(users: dict[str, Any], groups: dict[str, Any], report: Report) -> None:
@@ -90,17 +136,3 @@ def _check_accounts(users: dict[str, Any], groups: dict[str, Any], report: Repor
             if group not in groups and not report.is_spoiled(("groups", group)):
                 hint = suggestion(group, groups, "Add it under groups, with a gid.")
                 report.add(("users", name, "groups"), f'no group "{group}". {hint}')
-
-
-def _storage(data: dict[str, Any], report: Report) -> Mapping[str, FileSystem]:
-    mounts = [(("storage", name, "mount"), keys["mount"]) for name, keys in data.items()]
-    _check_distinct(mounts, "{} is the same path. Choose another.", report)
-    if len(data) > _MOST_FILE_SYSTEMS:
-        report.add(("storage",), f"a cluster takes {_MOST_FILE_SYSTEMS} file systems. Remove some.")
-    storage = {name: FileSystem(**keys) for name, keys in data.items()}
-    if all(each.mount != "/home" for each in storage.values()):
-        if "home" in storage:
-            message = '"home" names the file system at /home. Mount it there, or rename it.'
-            report.add(("storage", "home"), message)
-        storage["home"] = FileSystem("efs", "/home")
-    return MappingProxyType(storage)

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import zoneinfo
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -62,7 +63,7 @@ def rule(parse: Callable[[str], Any]) -> Use:
     return Use(apply)
 
 
-def _matching(text: str, pattern: str, what: str, how: str) -> str:
+def matching(text: str, pattern: str, what: str, how: str) -> str:
     if not re.fullmatch(pattern, text):
         raise ValueError(f"{quoted(text)} is not a valid {what}. {how}")
     return text
@@ -70,7 +71,7 @@ def _matching(text: str, pattern: str, what: str, how: str) -> str:
 
 def _label(text: str, what: str, longest: int) -> str:
     how = "Use lower-case letters, digits and single hyphens, and start with a letter."
-    _matching(text, r"[a-z][a-z0-9]*(-[a-z0-9]+)*", what, how)
+    matching(text, r"[a-z][a-z0-9]*(-[a-z0-9]+)*", what, how)
     if len(text) > longest:
         raise ValueError(f"this {what} has {len(text)} characters. Shorten it to {longest}.")
     return text
@@ -152,13 +153,13 @@ def queue_name(text: str) -> str:
 def region(text: str) -> str:
     # A region newer than the catalogue passes here, and must then name its zones.
     how = suggestion(text, catalogue.zones_by_region(), "Write it as us-east-1.")
-    return _matching(text, r"[a-z]{2,4}(-[a-z]+){1,2}-[0-9]{1,2}", "region", how)
+    return matching(text, r"[a-z]{2,4}(-[a-z]+){1,2}-[0-9]{1,2}", "region", how)
 
 
 @rule
 def zone(text: str) -> str:
     how = "Write the region and a letter from a to g, as in us-east-1a."
-    return _matching(text, r"[a-z-]{4,30}[0-9]{1,2}[a-g]", "zone", how)
+    return matching(text, r"[a-z-]{4,30}[0-9]{1,2}[a-g]", "zone", how)
 
 
 def _range(text: str) -> ipaddress.IPv4Network:
@@ -178,23 +179,19 @@ def address_range(text: str) -> str:
     return text
 
 
-@rule
-def vpc_range(text: str) -> str:
+def check_new_vpc_range(text: str) -> None:
     network = _range(text)
     if not 16 <= network.prefixlen <= 22:
         raise ValueError(f"{text} is too large or too small. Use a size from /16 to /22.")
-    if str(network) != text:
-        raise ValueError(f"{text} is not the start of a range. Write {network}.")
     if network[0].packed[0] in (0, 127) or network[0].packed[0] >= 224 or network.is_link_local:
         raise ValueError(f"AWS reserves {text}. Use a private range, such as 10.20.0.0/16.")
-    return text
 
 
 @rule
 def domain(text: str) -> str:
     part = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
     how = "Use lower-case labels with dots between, as in lab.internal, and at most 180 characters."
-    return _matching(text, rf"(?=.{{1,180}}$){part}(\.{part})+", "domain", how)
+    return matching(text, rf"(?=.{{1,180}}$){part}(\.{part})+", "domain", how)
 
 
 @rule
@@ -209,7 +206,7 @@ def instance_type(text: str) -> str:
 
 @rule
 def reservation(text: str) -> str:
-    return _matching(
+    return matching(
         text, r"cr-[0-9a-f]{8,17}", "reservation", "Write its id, as in cr-0123456789abcdef0."
     )
 
@@ -217,65 +214,14 @@ def reservation(text: str) -> str:
 @rule
 def price(text: str) -> str:
     how = "Write dollars an hour, above 0.001, as in 0.25."
-    if float(_matching(text, r"[0-9]{1,4}(\.[0-9]{1,6})?", "price", how)) <= 0.001:
+    if float(matching(text, r"[0-9]{1,4}(\.[0-9]{1,6})?", "price", how)) <= 0.001:
         raise ValueError(f"EC2 refuses a price of {text}. {how}")
     return text
 
 
 @rule
 def launch_value(text: str) -> str:
-    return _matching(text, r"[\w .:/=+@-]{1,2048}", "value", f"Use {_TAG_CHARACTERS}")
-
-
-@rule
-def key_pair(text: str) -> str:
-    if text.startswith(("ssh-", "ecdsa-")) and " " in text:
-        raise ValueError(
-            "this is a public key. Import it with `aws ec2 import-key-pair`, and write its name."
-        )
-    return _matching(text, r"(?a)[\w .:=+@-]{1,255}", "key pair", "Write its name in EC2.")
-
-
-@rule
-def connect_endpoint(text: str) -> str:
-    how = "Write create, none, or an id such as eice-0123456789abcdef0."
-    return _matching(text, r"create|none|eice-[0-9a-f]{8,17}", "choice", how)
-
-
-def _s3_address(text: str, rest: str, example: str) -> str:
-    # In a policy, * ? and ${ would be patterns.
-    how = f"Write it as {example}, with no * or ? and no punctuation but ! ' ( ) + , - . / : = @ _."
-    key = r"/[\w !'()+,./:=@-]"
-    pattern = r"(?a)s3://[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]" + rest.replace("KEY", key)
-    return _matching(text, pattern, "S3 address", how)
-
-
-@rule
-def bucket_path(text: str) -> str:
-    return _s3_address(text, "(KEY{0,500})?", "s3://bucket/folder").rstrip("/")
-
-
-@rule
-def script_path(text: str) -> str:
-    if text.lower().startswith("s3:"):
-        return _s3_address(text, "KEY{1,500}(?<!/)", "s3://bucket/script.sh")
-    if "://" in text or not text or not text.isprintable():
-        raise ValueError(f"{quoted(text)} will not do. Name a local file, or an s3:// address.")
-    return text
-
-
-@rule
-def argument(text: str) -> str:
-    return _matching(
-        text, r"[^\0\ud800-\udfff]{0,4000}", "argument", "Use text of up to 4000 characters."
-    )
-
-
-@rule
-def policy_arn(text: str) -> str:
-    how = "Write its ARN, as in arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess."
-    pattern = r"(?a)arn:aws[a-z-]{0,10}:iam::(aws|[0-9]{12}):policy/[\w+=,.@/-]{1,600}"
-    return _matching(text, pattern, "policy", how)
+    return matching(text, r"[\w .:/=+@-]{1,2048}", "value", f"Use {_TAG_CHARACTERS}")
 
 
 @rule
@@ -283,7 +229,7 @@ def account_name(text: str) -> str:
     if text in _SYSTEM_ACCOUNTS or text.startswith("systemd-"):
         raise ValueError(f"the operating system already uses the name {text}. Choose another.")
     how = "Use up to 31 lower-case letters, digits, - and _, and start with a letter."
-    return _matching(text, r"[a-z][a-z0-9_-]{0,30}", "user or group name", how)
+    return matching(text, r"[a-z][a-z0-9_-]{0,30}", "user or group name", how)
 
 
 @rule
@@ -298,7 +244,7 @@ def account_id(text: str) -> int:
 @rule
 def mount_point(text: str) -> str:
     how = "Write a full path such as /data, of letters, digits, - and _ and inner dots."
-    path = _matching(
+    path = matching(
         text.removesuffix("/") or text, r"(?a)(/\w[\w.-]{0,99}){1,8}", "mount point", how
     )
     if path == "/opt" or any(f"{path}/".startswith(f"{tree}/") for tree in _SYSTEM_TREES):
@@ -312,12 +258,12 @@ def mount_point(text: str) -> str:
 def tag_key(text: str) -> str:
     if text.lower().startswith(("aws:", "slurmtide:")) or text == "Name":
         raise ValueError("AWS or slurmtide sets this tag. Choose another key.")
-    return _matching(text, r"[\w .:/=+@-]{1,128}", "tag key", f"Use up to 128 {_TAG_CHARACTERS}")
+    return matching(text, r"[\w .:/=+@-]{1,128}", "tag key", f"Use up to 128 {_TAG_CHARACTERS}")
 
 
 @rule
 def tag_value(text: str) -> str:
-    return _matching(text, r"[\w .:/=+@-]{1,256}", "tag value", f"Use 1 to 256 {_TAG_CHARACTERS}")
+    return matching(text, r"[\w .:/=+@-]{1,256}", "tag value", f"Use 1 to 256 {_TAG_CHARACTERS}")
 
 
 @rule
@@ -327,7 +273,7 @@ def setting_name(text: str) -> str:
         fix = "Set idle_timeout or boot_timeout on the queue." if timing else "Remove it."
         raise ValueError(f"slurmtide needs its own value of {text}. {fix}")
     how = "Spell it as Slurm's manual does, as in MaxArraySize."
-    return _matching(text, r"[A-Za-z][A-Za-z0-9]{0,63}", "Slurm setting", how)
+    return matching(text, r"[A-Za-z][A-Za-z0-9]{0,63}", "Slurm setting", how)
 
 
 @rule
@@ -337,3 +283,70 @@ def setting_value(text: str) -> str:
             "Slurm cannot read this value. Write one line, with no double quote in it."
         )
     return text
+
+
+@rule
+def argument(text: str) -> str:
+    return matching(
+        text, r"[^\0\ud800-\udfff]{0,4000}", "argument", "Use text of up to 4000 characters."
+    )
+
+
+@rule
+def timezone(text: str) -> str:
+    if text not in (known := zoneinfo.available_timezones() - {"localtime"}):
+        hint = suggestion(text, known, "Write it as America/Chicago.")
+        raise ValueError(f"no time zone {quoted(text)}. {hint}")
+    return text
+
+
+@rule
+def public_key(text: str) -> str:
+    if "PRIVATE KEY" in text:
+        raise ValueError("this is a private key. Remove it, and write the line of its .pub file.")
+    kinds = r"ssh-(ed25519|rsa)|ecdsa-sha2-nistp\d{3}|sk-[\w-]+@openssh\.com"
+    how = "Write the one line of its .pub file, as in ssh-ed25519 AAAA... name."
+    pattern = rf"({kinds}) AAAA[A-Za-z0-9+/]{{28,4000}}=*( [^\0-\x1f]{{0,300}})?"
+    return matching(text.strip(), pattern, "SSH key", how)
+
+
+@rule
+def line(text: str) -> str:
+    if not text.isprintable() or not 0 < len(text) < 1000 or text != text.strip():
+        raise ValueError(f"{quoted(text)} will not do. Write one line of text.")
+    return text
+
+
+@rule
+def ldap_uri(text: str) -> str:
+    pattern = r"(?a)ldaps?://[\w.-]{1,253}(:[0-9]{1,5})?/?"
+    return matching(text, pattern, "address", "Write it as ldaps://ldap.example.com.")
+
+
+@rule
+def nfs_source(text: str) -> str:
+    pattern = r"(?a)\w[\w.-]{0,252}:/[\w./@+=-]{0,500}"
+    return matching(text, pattern, "export", "Write it as filer.example.com:/path.")
+
+
+@rule
+def mount_options(text: str) -> str:
+    pattern = r"(?a)(?=.{1,500}$)[\w.:=/@-]+(,[\w.:=/@-]+)*"
+    return matching(text, pattern, "list of options", 'Write it as "ro,nconnect=8".')
+
+
+@rule
+def ports(text: str) -> str:
+    matching(text, r"[1-9][0-9]{0,4}(-[1-9][0-9]{0,4})?", "port", "Write 2049, or 4045-4049.")
+    if not port_range(text)[0] <= port_range(text)[1] <= 65535:
+        raise ValueError(f"{text} is no range of ports. Write the lower first, and at most 65535.")
+    return text
+
+
+def port_range(text: str) -> tuple[int, int]:
+    return int(text.partition("-")[0]), int(text.rpartition("-")[2])
+
+
+@rule
+def inner_path(text: str) -> str:
+    return matching(text, r"(?a)/|(/\w[\w.-]{0,99}){1,8}", "path", "Write it as /data.")

@@ -1,5 +1,6 @@
 """Removes what the manager made at run time, which would block the stack's deletion or leak."""
 
+import re
 import time
 from typing import Any
 
@@ -17,7 +18,7 @@ _SECONDS_BETWEEN_LISTINGS = 2
 def handler(request: Request) -> None:
     if request.deleting:
         _end_compute_nodes(client("ec2"), request)
-        _delete_records(client("route53"), request.properties["HostedZoneId"])
+        _delete_records(client("route53"), request.properties)
         _delete_items(client("dynamodb"), request.properties["Table"])
 
 
@@ -42,9 +43,16 @@ def _end_compute_nodes(ec2: Any, request: Request) -> None:
         time.sleep(_SECONDS_BETWEEN_LISTINGS)
 
 
-def _delete_records(route53: Any, zone_id: str) -> None:
+def _delete_records(route53: Any, properties: dict[str, Any]) -> None:
+    """Only those of nodes: the zone may be the user's."""
+    zone_id = properties["HostedZoneId"]
+    ours = re.compile(rf"[a-z0-9-]+-(st|dy)-[a-z0-9-]+-[0-9]+\.{re.escape(properties['Domain'])}\.")
     pages = route53.get_paginator("list_resource_record_sets").paginate(HostedZoneId=zone_id)
-    records = [each for each in pages.search("ResourceRecordSets") if each["Type"] == "A"]
+    records = [
+        each
+        for each in pages.search("ResourceRecordSets")
+        if each["Type"] == "A" and ours.fullmatch(each["Name"])
+    ]
     for start in range(0, len(records), 500):
         changes = [
             {"Action": "DELETE", "ResourceRecordSet": each} for each in records[start : start + 500]

@@ -26,11 +26,10 @@ def instance_states(ec2: Any, cluster: str, role: str) -> dict[str, str]:
     }
 
 
-def console_tail(ec2: Any, cluster: str) -> str:
-    """Of the controllers."""
+def console_tail(ec2: Any, cluster: str, role: str) -> str:
     lines: list[str] = []
     try:
-        for instance_id in instance_states(ec2, cluster, "controller"):
+        for instance_id in instance_states(ec2, cluster, role):
             output = ec2.get_console_output(InstanceId=instance_id, Latest=True).get("Output", "")
             # cloud-init goes on to print host keys, which would push the cause out of the tail.
             before, marker, _ = output.partition(BOOT_FAILED)

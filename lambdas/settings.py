@@ -7,6 +7,7 @@ import zipfile
 from typing import Any
 
 from .responding import Request, client, custom_resource
+from .storage import mount_sources
 
 FORMAT = 1
 
@@ -33,12 +34,17 @@ def _publish(properties: dict[str, Any], revision: str) -> dict[str, str]:
             for digest in scripts.namelist():
                 s3.put_object(Bucket=bucket, Key=f"scripts/{digest}", Body=scripts.read(digest))
 
+    config = json.load(s3.get_object(**properties["Config"])["Body"])
+    sources = mount_sources(config, properties["Storage"])
     document = {
         "format": FORMAT,
-        "config": json.load(s3.get_object(**properties["Config"])["Body"]),
-        "resources": properties["Resources"],
+        "config": config,
+        "resources": properties["Resources"] | {"storage_sources": sources},
         "runtime": runtime_key,
     }
+    s3.put_object(
+        Bucket=bucket, Key="submitters/set-up.py", Body=_for_submitters(runtime, document)
+    )
     body = json.dumps(document).encode()
     key = f"settings/{hashlib.sha256(body).hexdigest()}.json"
     s3.put_object(Bucket=bucket, Key=key, Body=body)
@@ -56,10 +62,34 @@ def _publish(properties: dict[str, Any], revision: str) -> dict[str, str]:
     return {"Key": key}
 
 
+def _for_submitters(runtime: bytes, document: dict[str, Any]) -> bytes:
+    """Their program, with what it must know of this cluster written into it."""
+    config, resources = document["config"], document["resources"]
+    facts = {
+        "name": config["name"],
+        "region": config["region"],
+        "bucket": resources["bucket"],
+        "cluster_key": resources["cluster_key"],
+        "controllers": resources["controllers"],
+        "mounts": [
+            {
+                "source": min(resources["storage_sources"][name].items())[1],
+                "path": each["mount"],
+                "type": each["fstype"],
+                "options": each["all_options"],
+            }
+            for name, each in config["storage"].items()
+        ],
+    }
+    with zipfile.ZipFile(io.BytesIO(runtime)) as files:
+        program = files.read("slurmtide/resources/submitter.py").decode()
+    return program.replace('_FACTS = "{}"', f"_FACTS = {json.dumps(facts)!r}").encode()
+
+
 def _remove(properties: dict[str, Any]) -> None:
     """Leave the bucket empty: CloudFormation cannot delete one that holds anything."""
     s3, bucket = client("s3"), properties["Bucket"]
-    for prefix in ("settings/", "runtime/", "scripts/"):
+    for prefix in ("settings/", "runtime/", "scripts/", "submitters/"):
         for page in s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
             for each in page.get("Contents", []):
                 s3.delete_object(Bucket=bucket, Key=each["Key"])

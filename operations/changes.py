@@ -1,5 +1,6 @@
 """What a change of the cluster file does to a running cluster, in its users' words."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -7,9 +8,10 @@ from enum import Enum
 from typing import Any
 
 from ..config.export import export_config
-from ..config.model import Config, Market, Pool
+from ..config.model import Config, FileSystem, Market, Pool
 from ..config.node_setup import node_setup
 from ..config.problems import KeyPath
+from ..config.storage import ZFS_SECOND_GENERATION
 
 
 class Effect(Enum):
@@ -56,7 +58,9 @@ def new_cluster(key: str, before: str, after: str) -> Change:
     return Change(Effect.NEW_CLUSTER, f"{key} cannot change from {before} to {after}. Put it back.")
 
 
-def dropped(what: str) -> Change:
+def dropped(what: str, *, is_deleted: bool) -> Change:
+    if is_deleted:
+        return Change(Effect.LOSES_DATA, f"{what} is deleted, with all that it holds.")
     return Change(
         Effect.LOSES_DATA,
         f"{what} leaves the cluster, and jobs that use it hang. Its files stay in the account, and "
@@ -67,13 +71,16 @@ def dropped(what: str) -> Change:
 def _comparable(config: Config) -> dict[str, Any]:
     """A local script is its content, wherever this workstation has it."""
     plain = export_config(config)
-    owners = [(config.controllers, plain["controllers"])]
+    owners = [(config.controllers, plain["controllers"]), (config.login, plain["login"])]
     owners += [(queue, plain["queues"][name]) for name, queue in config.queues.items()]
     for owner, keys in owners:
         for stage, scripts in keys["scripts"].items():
             for script, entry in zip(getattr(owner.scripts, stage), scripts, strict=True):
                 if script.digest:
                     entry["path"] = f"{script.path.rpartition('/')[2]} ({script.digest[:8]})"
+    if config.directory and config.directory.ca_certificate:
+        digest = hashlib.sha256(config.directory.ca_certificate.encode()).hexdigest()
+        plain["directory"]["ca_certificate"] = digest[:8]
     return plain
 
 
@@ -99,19 +106,37 @@ def _change(old: Config, new: Config, path: KeyPath, before: Any, after: Any) ->
         plain = f"{'.'.join(path)} changes."
     start_afresh = "Run `destroy`, which keeps the data, and then `deploy`."
     match path:
-        case ("network", "cidr"):
+        case ("network", "cidr") if not (old.network.vpc_id or new.network.vpc_id):
             return new_cluster("network.cidr", before, after)
+        case ("network", "vpc_id"):
+            return new_cluster("network.vpc_id", _shown(before), _shown(after))
+        case ("network", "subnets") if _has_moved(old, new):
+            return new_cluster("network.subnets", _shown(before), _shown(after))
         case ("network", "zones"):
             return _zones(old, new, plain, start_afresh)
-        case ("network", "domain") | ("users", _, "uid") | ("groups", _, "gid"):
+        case ("access", "kms_key"):
+            return Change(
+                Effect.LOSES_DATA, f"{plain} Every file system gives way to an empty one."
+            )
+        case (
+            ("network", "domain" | "hosted_zone_id" | "egress")
+            | ("access", "cluster_key_secret")
+            | ("controllers", "zones" | "subnets")
+            | ("users", _, "uid")
+            | ("groups", _, "gid")
+        ):
             return Change(Effect.REFUSED, f"{plain} {start_afresh}")
-        case ("storage", name) if after is None:
-            return dropped(f"The file system {name} ({before['mount']})")
-        case ("storage", name):
-            return Change(Effect.LIVE, f"A new, empty file system {name} is at {after['mount']}.")
-        case ("controllers", "instance_type" | "disk_gib") | ("access", "ssh_key"):
-            return Change(Effect.LATER, f"{plain} `roll FILE controllers` makes a new controller.")
-        case ("controllers", "scripts", _):
+        case ("login", "zones" | "subnets" | "public_ip") if old.login.count and new.login.count:
+            return Change(Effect.REFUSED, f"{plain} First deploy login.count: 0.")
+        case ("login", "count") if after < before:
+            return Change(Effect.LIVE, f"{plain} Sessions and each srun on the last ones end.")
+        case ("storage", name, *rest):
+            return _storage(old.storage.get(name), new.storage.get(name), name, rest, plain)
+        case ("controllers" | "login" as role, "instance_type" | "disk_gib" | "image"):
+            return Change(Effect.LATER, f"{plain} `roll FILE {role}` makes new ones.")
+        case ("access", "ssh_key"):
+            return Change(Effect.LATER, f"{plain} `roll` makes new ones.")
+        case ("controllers" | "login", "scripts", _):
             return Change(Effect.LIVE, f"{plain} Those that are new or changed run at once.")
         case ("queues", name) if after is None:
             return Change(
@@ -132,7 +157,39 @@ def _change(old: Config, new: Config, path: KeyPath, before: Any, after: Any) ->
     return Change(Effect.LIVE, plain)
 
 
+def _has_moved(old: Config, new: Config) -> bool:
+    """A file system has one mount target in a zone, so that cannot move to another subnet."""
+    before = {each.zone: each.id for each in old.network.subnets if each.zone}
+    return any(before.get(each.zone or "", each.id) != each.id for each in new.network.subnets)
+
+
+def _storage(
+    old: FileSystem | None, new: FileSystem | None, name: str, keys: list[str], plain: str
+) -> Change:
+    if not old:
+        assert new
+        which = "A new file system" if new.is_new else "The existing file system"
+        return Change(Effect.LIVE, f"{which} {name} is at {new.mount}.")
+    what = f"The file system {name} ({old.mount})"
+    if not old.is_new:
+        return Change(Effect.LIVE, plain if new else f"{what} is unmounted, and left as it is.")
+    if not new or not new.is_new or new.type != old.type:
+        return dropped(what, is_deleted=old.on_delete == "delete")
+    generations = {each.throughput_mibps in ZFS_SECOND_GENERATION for each in (old, new)}
+    if keys[0] in ("zone", "multi_az", "deployment", "from_backup") or (
+        keys[0] == "throughput_mibps" and old.type == "openzfs" and len(generations) > 1
+    ):
+        return Change(Effect.LOSES_DATA, f"{plain} {what} would give way to an empty one.")
+    if keys[0] == "size_gib" and (new.size_gib or 0) < (old.size_gib or 0) * (
+        1 if old.type == "lustre" else 1.1
+    ):
+        return Change(Effect.REFUSED, f"{plain} FSx only grows, but for Lustre by 10 % or more.")
+    return Change(Effect.LIVE, plain)
+
+
 def _zones(old: Config, new: Config, plain: str, start_afresh: str) -> Change:
+    if not (old.network.zones and new.network.zones):  # They are looked up at deploy.
+        return Change(Effect.LIVE, plain)
     if old.network.home_zone != new.network.home_zone:
         move = f"That moves the controller from {old.network.home_zone}, the first by letter."
         return Change(Effect.REFUSED, f"{plain} {move} {start_afresh}")

@@ -22,6 +22,7 @@ class Stack:
     id: str
     status: str
     parameters: list[dict[str, str]]
+    is_protected: bool
 
     @classmethod
     def find(cls, account: Account, name: str, cluster: str) -> "Stack | None":
@@ -42,12 +43,25 @@ class Stack:
                 "was left alone. Give the cluster another name."
             )
         return cls(
-            account, name, found["StackId"], found["StackStatus"], found.get("Parameters", [])
+            account,
+            name,
+            found["StackId"],
+            found["StackStatus"],
+            found.get("Parameters", []),
+            found.get("EnableTerminationProtection", False),
         )
 
     @property
     def is_made(self) -> bool:
         return self.status not in _NEVER_MADE
+
+    def unlock_if_unmade(self) -> None:
+        """A stack whose creation failed must be deleted before another try, and holds nothing."""
+        if self.is_protected and not self.is_made:
+            with asking(f"unprotect the failed stack {self.name}"):
+                self._api.update_termination_protection(
+                    StackName=self.id, EnableTerminationProtection=False
+                )
 
     def template(self) -> dict[str, Any]:
         with asking(f"read the template of {self.name}"):
@@ -82,6 +96,7 @@ class Stack:
             raise SlurmtideError(f"The update of {self.name} failed. {self.first_failure(began)}")
 
     def delete(self) -> None:
+        self.unlock_if_unmade()
         began = self.account.now()
         with asking(f"delete the stack {self.name}"):
             self._api.delete_stack(StackName=self.id)

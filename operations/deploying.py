@@ -10,6 +10,7 @@ from .account import Account
 from .cdk_cli import ensure_cli, run_cdk
 from .changes import Change, Effect, tell
 from .deployment import Deployment
+from .findings import Level
 from .planning import assembly_for, changes_of_config, changes_of_identity, changes_of_templates
 from .progress import Confirm, say
 from .workstation import DeployedFrom
@@ -47,6 +48,8 @@ def deploy(config: Config, file: Path, confirm: Confirm, leave: Leave) -> None:
         if deployment.configs:
             say(tell(changes))
         DeployedFrom(file, account.id).add(config.name, config.region)
+        for stack in deployment.stacks:
+            stack.unlock_if_unmade()
         began = account.now()
         options = [f"--app={app}", "--require-approval=never", "--progress=events"]
         if run_cdk(config.region, "deploy", "--all", *options):
@@ -68,7 +71,7 @@ def _check_account(deployment: Deployment, config: Config, confirm: Confirm) -> 
     to_bootstrap = [each for each in findings if each.check == doctor.BOOTSTRAP and each.is_fatal]
     others = [each for each in findings if each not in to_bootstrap]
     for each in others:
-        if each.level is not doctor.Level.OK:
+        if each.level is not Level.OK:
             say(str(each))
     if any(each.is_fatal for each in others):
         raise SlurmtideError("The account is not ready for this cluster, so nothing was changed.")

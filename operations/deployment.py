@@ -20,6 +20,7 @@ class Instance:
     id: str
     state: str
     role: str
+    host: str  # Of a controller or a login node.
     pool: PoolId
     zone: str
     address: str
@@ -97,6 +98,7 @@ def _instance(data: dict[str, Any]) -> Instance:
         id=data["InstanceId"],
         state=data["State"]["Name"],
         role=tags.get(names.ROLE_TAG, ""),
+        host=tags.get("Name", "").rpartition(" ")[2],
         pool=PoolId(tags.get(names.QUEUE_TAG, ""), tags.get(names.POOL_TAG, "")),
         zone=data["Placement"]["AvailabilityZone"],
         address=data.get("PrivateIpAddress", ""),

@@ -1,28 +1,20 @@
 """Removes a cluster, and says what stays."""
 
 import time
-from dataclasses import dataclass
 
 from ..config.model import Config
-from ..config.names import CLUSTER_TAG
-from ..errors import SlurmtideError
+from ..errors import BadInputError, SlurmtideError
 from .account import Account, asking
 from .deployment import Deployment
-from .progress import Confirm
+from .file_systems import FileSystem, delete_efs, delete_fsx, find_file_systems
+from .progress import Confirm, say
 
 # Dollars a month, by AWS's list for us-east-1. A NAT gateway's includes its public address.
 _NAT_GATEWAY = (0.045 + 0.005) * 730
 _SECRET = 0.40
-_EFS_GIB = 0.30
+_ENDPOINT_IN_A_ZONE = 0.01 * 730
 
 _PATIENCE = 600
-
-
-@dataclass(frozen=True, slots=True)
-class _FileSystem:
-    id: str
-    name: str
-    gib: float
 
 
 def destroy(config: Config, confirm: Confirm, *, delete_data: bool) -> str:
@@ -30,11 +22,19 @@ def destroy(config: Config, confirm: Confirm, *, delete_data: bool) -> str:
     account = Account(config.region)
     deployment = Deployment(account, config.name)
     stacks = [each for each in deployment.stacks if delete_data or each.name == config.name]
-    file_systems, instances = _file_systems(account, config.name), deployment.instances()
-    doomed = file_systems if delete_data else []
+    if protected := [each.name for each in stacks if each.is_protected and each.is_made]:
+        raise BadInputError(
+            f"{protected[0]} has termination protection, so nothing was changed. Deploy with "
+            "termination_protection: false first."
+        )
+    file_systems, instances = find_file_systems(account, config.name), deployment.instances()
+    # One that an earlier deploy made may since have been named as an existing one.
+    named = {each.id for each in config.storage.values()}
+    doomed = [each for each in file_systems if delete_data and each.id not in named]
+    _warn_of_submitters(deployment, delete_data)
     if found := bool(stacks or doomed or instances):
         lost = [f"{len(instances)} instances, and the jobs that run on them"] if instances else []
-        lost += [f"every file in {each.name} ({each.id}, {each.gib:.1f} GiB)" for each in doomed]
+        lost += [f"every file in {each}" for each in doomed]
         confirm(
             f"This removes {config.name} from the account {account.id} in {config.region}."
             + "".join(f"\n  You lose {each}." for each in lost)
@@ -44,28 +44,55 @@ def destroy(config: Config, confirm: Confirm, *, delete_data: bool) -> str:
     if deployment.cluster_stack:
         deployment.cluster_stack.delete()
     _end_stragglers(deployment)
+    # The stack leaves its file systems behind, so that no slip with the CDK can lose them. FSx's
+    # hold on to the network, and EFS's are held by their mount targets.
+    for each in doomed:
+        if each.kind != "EFS":
+            delete_fsx(account, each)
     if delete_data and deployment.data_stack:
         deployment.data_stack.delete()
-    # The stack leaves its file systems behind, so that no slip with the CDK can lose them.
-    for each in doomed:
-        with asking(f"delete {each.id}", "Run the same command again."):
-            account.client("efs").delete_file_system(FileSystemId=each.id)
+    for each in find_file_systems(account, config.name):
+        if each.id in {one.id for one in doomed}:
+            delete_efs(account, each)
     outcome = f"{config.name} is {'gone, with all its instances' if found else 'not deployed'}."
     return outcome if delete_data else outcome + _what_stays(deployment, file_systems)
 
 
-def _file_systems(account: Account, cluster: str) -> list[_FileSystem]:
-    """Also those that the stack has let go."""
-    with asking("list the file systems"):
-        pages = account.client("efs").get_paginator("describe_file_systems").paginate()
-        return [
-            _FileSystem(
-                each["FileSystemId"], each.get("Name", ""), each["SizeInBytes"]["Value"] / 2**30
-            )
-            for each in pages.search("FileSystems")
-            if {"Key": CLUSTER_TAG, "Value": cluster} in each["Tags"]
-            and each["LifeCycleState"] not in ("deleting", "deleted")
-        ]
+def _warn_of_submitters(deployment: Deployment, delete_data: bool) -> None:
+    stack = deployment.data_stack
+    if not (stack and stack.is_made and stack.status.endswith("_COMPLETE")):
+        return
+    client, prefix = deployment.account.client, "submitters/hosts/"
+    group, policy = (
+        deployment.handed_over("group", "submitter"),
+        deployment.handed_over("submitter-policy"),
+    )
+    with asking("look for submitters"):
+        notes = client("s3").list_objects_v2(Bucket=deployment.handed_over("bucket"), Prefix=prefix)
+        in_group = {"Name": "instance.group-id", "Values": [group]}
+        found = client("ec2").describe_instances(Filters=[in_group])["Reservations"]
+        roles = client("iam").list_entities_for_policy(PolicyArn=policy)["PolicyRoles"]
+    members = [
+        each["InstanceId"]
+        for reservation in found
+        for each in reservation["Instances"]
+        if each["State"]["Name"] != "terminated"
+    ]
+    if hosts := [each["Key"].removeprefix(prefix) for each in notes.get("Contents", [])]:
+        say(
+            f"Warning: these submitters are still attached, and lose the cluster's storage, on "
+            f"which they may hang: {', '.join(hosts)}. Run on each: sudo python3 "
+            f"/usr/local/sbin/slurmtide-{deployment.name} remove"
+        )
+    users = [f"{each} has {group}" for each in members]
+    users += [f"the role {each['RoleName']} has {policy}" for each in roles]
+    if users and delete_data:
+        raise SlurmtideError(
+            f"AWS deletes nothing that is in use, and {', and '.join(users)}. Take that away, then "
+            "run this again. Nothing was changed."
+        )
+    if members and not hosts:
+        say(f"Warning: these instances are still in the submitters' group: {', '.join(members)}")
 
 
 def _end_stragglers(deployment: Deployment) -> None:
@@ -80,21 +107,23 @@ def _end_stragglers(deployment: Deployment) -> None:
         time.sleep(2)
 
 
-def _what_stays(deployment: Deployment, file_systems: list[_FileSystem]) -> str:
-    costs = {
-        f"the file system {each.name} ({each.id}, {each.gib:.1f} GiB)": each.gib * _EFS_GIB
-        for each in file_systems
-    }
+def _what_stays(deployment: Deployment, file_systems: list[FileSystem]) -> str:
+    costs = {f"the file system {each}": each.dollars_a_month for each in file_systems}
     stack = deployment.data_stack
     if stack and stack.is_made:
-        kinds = [each["Type"] for each in stack.template()["Resources"].values()]
-        costs["the network, with its NAT gateway"] = (
-            kinds.count("AWS::EC2::NatGateway") * _NAT_GATEWAY
-        )
-        costs["the munge key, and an empty table and bucket"] = _SECRET
+        resources = stack.template()["Resources"].values()
+        kinds = [each["Type"] for each in resources]
+        endpoints = (each for each in resources if each["Type"] == "AWS::EC2::VPCEndpoint")
+        interfaces = sum(len(each["Properties"].get("SubnetIds", [])) for each in endpoints)
+        others = {
+            "the NAT gateway": kinds.count("AWS::EC2::NatGateway") * _NAT_GATEWAY,
+            "the VPC's endpoints": interfaces * _ENDPOINT_IN_A_ZONE,
+            "the munge key": kinds.count("AWS::SecretsManager::Secret") * _SECRET,
+        }
+        costs |= {what: dollars for what, dollars in others.items() if dollars}
     if not costs:
         return ""
-    lines = "".join(f"\n  ${dollars:6.2f}  {what}" for what, dollars in costs.items())
+    lines = "".join(f"\n  ${dollars:7.2f}  {what}" for what, dollars in costs.items())
     return (
         f" {f'The stack {stack.name}' if stack else 'Its storage'} stays, and costs about "
         f"${sum(costs.values()):.0f} a month at the list prices of us-east-1:{lines}\n"

@@ -1,16 +1,16 @@
 """Checks that an account can carry a cluster, before a deploy finds out the slow way."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from enum import StrEnum
+from collections.abc import Callable
 from ipaddress import IPv4Network
 from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from ..config.model import Config, Market
-from ..config.names import CLUSTER_TAG, stock_image_parameter
+from ..config.names import CLUSTER_TAG, ROOT_DEVICE, stock_image_parameter
+from . import existing
 from .deployment import Deployment
+from .findings import Finding, Level, Results, filters, listed
 from .quotas import judge_quotas
 
 BOOTSTRAP = "bootstrap"
@@ -18,29 +18,6 @@ BOOTSTRAP = "bootstrap"
 _BOOTSTRAP_PARAMETER = "/cdk-bootstrap/hnb659fds/version"
 _LEAST_BOOTSTRAP = 6
 _VALUES_IN_A_FILTER = 150
-
-
-class Level(StrEnum):
-    OK = "ok"
-    WARNING = "warning"
-    FAILED = "failed"
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    check: str
-    level: Level
-    message: str
-
-    @property
-    def is_fatal(self) -> bool:
-        return self.level is Level.FAILED
-
-    def __str__(self) -> str:
-        return f"{self.level:<8} {self.check}: {self.message}"
-
-
-_Results = Iterator[tuple[Level, str]]
 
 
 def examine(deployment: Deployment, config: Config) -> list[Finding]:
@@ -54,20 +31,11 @@ def examine(deployment: Deployment, config: Config) -> list[Finding]:
     return findings
 
 
-def _listed(deployment: Deployment, method: str, key: str, **parameters: Any) -> list[Any]:
-    pages = deployment.account.client("ec2").get_paginator(method).paginate(**parameters)
-    return list(pages.search(key))
-
-
-def _filters(**values: list[str]) -> list[dict[str, Any]]:
-    return [{"Name": key.replace("_", "-"), "Values": each} for key, each in values.items()]
-
-
-def _credentials(deployment: Deployment, _: Config) -> _Results:
+def _credentials(deployment: Deployment, _: Config) -> Results:
     yield Level.OK, f"You are {deployment.account.caller}."
 
 
-def _bootstrap(deployment: Deployment, config: Config) -> _Results:
+def _bootstrap(deployment: Deployment, config: Config) -> Results:
     version = deployment.account.parameters(_BOOTSTRAP_PARAMETER).get(_BOOTSTRAP_PARAMETER, "0")
     if int(version) >= _LEAST_BOOTSTRAP:
         yield Level.OK, f"The CDK is set up in {config.region}."
@@ -76,31 +44,33 @@ def _bootstrap(deployment: Deployment, config: Config) -> _Results:
         yield Level.FAILED, f"The CDK is not set up here. `deploy` offers to run `{command}`."
 
 
-def _quotas(deployment: Deployment, config: Config) -> _Results:
+def _quotas(deployment: Deployment, config: Config) -> Results:
     verdict = judge_quotas(deployment.account, config)
     level = Level.FAILED if verdict.nothing_fits else Level.WARNING
     yield from [(level, each) for each in verdict.low] or [(Level.OK, "Every pool can fill up.")]
 
 
-def _offerings(deployment: Deployment, config: Config) -> _Results:
+def _offerings(deployment: Deployment, config: Config) -> Results:
     known = deployment.account.client("ec2").describe_availability_zones()["AvailabilityZones"]
     zones = sorted(each["ZoneName"] for each in known)
     if missing := [zone for zone in config.network.zones if zone not in zones]:
         fix = f"Set network.zones to some of {', '.join(zones)}."
         yield Level.FAILED, f"The account has no zone {', '.join(missing)}. {fix}"
         return
-    users = {"the controller": ([config.controllers.instance_type], [config.network.home_zone])}
+    roles = {"the controller": config.controllers}
+    roles |= {"the login nodes": config.login} if config.login.count else {}
+    users = {name: ([keys.instance_type], [*keys.zones]) for name, keys in roles.items()}
     users |= {str(pool.id): ([*pool.instance_types], [*pool.zones]) for pool in config.pools()}
     types = sorted({name for names, _ in users.values() for name in names})
     offered = {
         (each["InstanceType"], each["Location"])
         for start in range(0, len(types), _VALUES_IN_A_FILTER)
-        for each in _listed(
+        for each in listed(
             deployment,
             "describe_instance_type_offerings",
             "InstanceTypeOfferings",
             LocationType="availability-zone",
-            Filters=_filters(instance_type=types[start : start + _VALUES_IN_A_FILTER]),
+            Filters=filters(instance_type=types[start : start + _VALUES_IN_A_FILTER]),
         )
     }
     results = []
@@ -117,22 +87,26 @@ def _offerings(deployment: Deployment, config: Config) -> _Results:
     yield from results or [(Level.OK, "EC2 offers every type in each of its zones.")]
 
 
-def _subnets(deployment: Deployment, config: Config) -> dict[str, dict[str, Any]]:
-    """Those for instances that exist by now, by zone."""
+def _subnets(deployment: Deployment, config: Config) -> list[dict[str, Any]]:
+    """Those for instances that exist by now."""
     tags = {f"tag:{CLUSTER_TAG}": config.name, "tag:Name": f"{config.name}-private-*"}
-    filters = [{"Name": name, "Values": [value]} for name, value in tags.items()]
-    found = _listed(deployment, "describe_subnets", "Subnets", Filters=filters)
-    return {each["AvailabilityZone"]: each for each in found}
+    wanted = [{"Name": name, "Values": [value]} for name, value in tags.items()]
+    if config.network.vpc_id:
+        wanted = filters(subnet_id=sorted({each.id for each in config.subnets()}))
+    return listed(deployment, "describe_subnets", "Subnets", Filters=wanted)
 
 
-def _addresses(deployment: Deployment, config: Config) -> _Results:
-    # A zone's subnet is an eighth of the VPC, and AWS keeps five of its addresses.
-    size = IPv4Network(config.network.cidr).num_addresses // 8 - 5
-    subnets, zones = (
-        _subnets(deployment, config),
-        {z for pool in config.pools() for z in pool.zones},
-    )
-    free = sum(subnets[z]["AvailableIpAddressCount"] if z in subnets else size for z in zones)
+def _addresses(deployment: Deployment, config: Config) -> Results:
+    subnets = _subnets(deployment, config)
+    named = {each.zone: each.id for each in config.network.subnets}
+    counts = {each["SubnetId"]: each["AvailableIpAddressCount"] for each in subnets}
+    if not config.network.vpc_id:
+        # A zone's subnet is an eighth of the VPC, and AWS keeps five of its addresses.
+        size = IPv4Network(config.network.cidr).num_addresses // 8 - 5
+        counts = dict.fromkeys(config.network.zones, size)
+        counts |= {each["AvailabilityZone"]: each["AvailableIpAddressCount"] for each in subnets}
+    used = {p.own_subnet(z) or named.get(z, z) for p in config.pools() for z in p.zones}
+    free = sum(counts.get(each, 0) for each in used)
     room = free + sum(each.role == "compute" for each in deployment.instances())
     nodes = sum(pool.max for pool in config.pools())
     if room >= nodes:
@@ -142,34 +116,42 @@ def _addresses(deployment: Deployment, config: Config) -> _Results:
         yield level, f"The subnets have addresses for {room} of the {nodes} nodes. {fix}"
 
 
-def _routes(deployment: Deployment, config: Config) -> _Results:
-    if not (subnets := [each["SubnetId"] for each in _subnets(deployment, config).values()]):
-        yield Level.OK, "The deploy makes the network, with its way out."
+def _routes(deployment: Deployment, config: Config) -> Results:
+    subnets = _subnets(deployment, config)
+    if not subnets or config.network.egress == "endpoints":
+        yield Level.OK, "The deploy makes what is needed."
         return
-    filters = [{"Name": "association.subnet-id", "Values": subnets}]
-    connected = {
-        association.get("SubnetId")
-        for table in _listed(deployment, "describe_route_tables", "RouteTables", Filters=filters)
-        for route in table["Routes"]
-        if (route.get("DestinationCidrBlock"), route.get("State")) == ("0.0.0.0/0", "active")
-        for association in table["Associations"]
-    }
-    if cut_off := [each for each in subnets if each not in connected]:
-        yield (
-            Level.FAILED,
-            f"No working route leads out of {', '.join(cut_off)}, so hosts reach neither Debian's "
-            "packages nor EC2. Route 0.0.0.0/0 to the NAT gateway again (`aws ec2 create-route`).",
-        )
-    else:
-        yield Level.OK, "Every subnet has a way out."
+    in_the_vpc = filters(vpc_id=[subnets[0]["VpcId"]])
+    ways_out = {}  # By subnet. None stands for those that use the main table.
+    for table in listed(deployment, "describe_route_tables", "RouteTables", Filters=in_the_vpc):
+        routes = (each for each in table["Routes"] if each.get("State") == "active")
+        way = next((r for r in routes if r.get("DestinationCidrBlock") == "0.0.0.0/0"), {})
+        ways_out |= {each.get("SubnetId"): way for each in table["Associations"]}
+
+    def way_of(subnet_id: str) -> dict[str, str]:
+        return ways_out.get(subnet_id, ways_out.get(None, {}))
+
+    results = []
+    if cut_off := [each["SubnetId"] for each in subnets if not way_of(each["SubnetId"])]:
+        # With images and endpoints of their own, or a proxy that those know of, hosts need none.
+        level = Level.WARNING if all(each.image for each in config.placed()) else Level.FAILED
+        text = f"No working route leads out of {', '.join(cut_off)}, to Debian's packages and EC2."
+        results.append((level, f"{text} Route 0.0.0.0/0 to a NAT gateway."))
+    named = {each.zone: each.id for each in config.network.subnets}
+    zone = config.controllers.zone_of(1)
+    subnet_id = config.controllers.own_subnet(zone) or named.get(zone)
+    if subnet_id and way_of(subnet_id).get("GatewayId", "").startswith("igw-"):
+        text = f"{subnet_id} is public, and the controller has no public address to use that with."
+        results.append((Level.FAILED, f"{text} Give it a subnet behind a NAT gateway."))
+    yield from results or [(Level.OK, "Every subnet has a way out.")]
 
 
-def _key_pairs(deployment: Deployment, config: Config) -> _Results:
+def _key_pairs(deployment: Deployment, config: Config) -> Results:
     overrides = (pool.launch_overrides.get("KeyName") for pool in config.pools())
     if not (names := sorted(set(filter(None, [config.access.ssh_key, *overrides])))):
         yield Level.OK, "None is named, and `slurmtide ssh` needs none."
         return
-    found = deployment.account.client("ec2").describe_key_pairs(Filters=_filters(key_name=names))
+    found = deployment.account.client("ec2").describe_key_pairs(Filters=filters(key_name=names))
     for name in names:
         if any(each["KeyName"] == name for each in found["KeyPairs"]):
             yield Level.OK, f"{name} is there."
@@ -178,22 +160,28 @@ def _key_pairs(deployment: Deployment, config: Config) -> _Results:
             yield Level.FAILED, f'{config.region} has no key pair "{name}". {fix}'
 
 
-def _images(deployment: Deployment, config: Config) -> _Results:
-    kinds = {config.controllers.architecture, *(pool.shape.architecture for pool in config.pools())}
+def _images(deployment: Deployment, config: Config) -> Results:
     account = deployment.account
-    for architecture in sorted(kinds):
+    for own, architecture in sorted(
+        {(each.image or "", each.architecture) for each in config.placed()}
+    ):
         parameter = stock_image_parameter(architecture)
-        image = account.parameters(parameter).get(parameter)
-        wanted = {"Filters": _filters(image_id=[image])} if image else {}
+        image = own or account.parameters(parameter).get(parameter)
+        wanted = {"Filters": filters(image_id=[image])} if image else {}
         found = account.client("ec2").describe_images(**wanted)["Images"] if wanted else []
-        if any(each["State"] == "available" for each in found):
-            yield Level.OK, f"Debian 13 for {architecture} is {image}."
+        if not any(each["State"] == "available" for each in found):
+            fix = "Set `image` to a Debian 13 AMI that it can."
+            yield Level.FAILED, f"{own or parameter} is no image that this account can use. {fix}"
+        elif (found[0]["Architecture"], found[0]["RootDeviceName"]) != (architecture, ROOT_DEVICE):
+            yield (
+                Level.FAILED,
+                f"{image} must be for {architecture}, with its root at {ROOT_DEVICE}.",
+            )
         else:
-            fix = "Use another region, or allow Debian's account in the Allowed AMIs setting."
-            yield Level.FAILED, f"{parameter} names no image that this account can use. {fix}"
+            yield Level.OK, f"{image} is there, for {architecture}."
 
 
-def _spot_role(deployment: Deployment, config: Config) -> _Results:
+def _spot_role(deployment: Deployment, config: Config) -> Results:
     if all(Market.SPOT not in pool.markets for pool in config.pools()):
         yield Level.OK, "No pool uses Spot."
         return
@@ -211,11 +199,15 @@ def _spot_role(deployment: Deployment, config: Config) -> _Results:
         yield Level.OK, "It is there."
 
 
-_CHECKS: dict[str, Callable[[Deployment, Config], _Results]] = {
+_CHECKS: dict[str, Callable[[Deployment, Config], Results]] = {
     "credentials": _credentials,
     BOOTSTRAP: _bootstrap,
     "vCPU quotas": _quotas,
     "offerings": _offerings,
+    "VPC": existing.check_network,
+    "hosted zone": existing.check_hosted_zone,
+    "storage": existing.check_storage,
+    "keys and policies": existing.check_keys,
     "free addresses": _addresses,
     "routes": _routes,
     "key pair": _key_pairs,

@@ -58,10 +58,10 @@ def judge_quotas(account: Account, config: Config) -> Verdict:
             quotas.get_service_quota(ServiceCode="ec2", QuotaCode=quota.code)["Quota"]["Value"]
         )
 
-    controller = catalogue.instance_types()[config.controllers.instance_type]
     fixed: Counter[Quota] = Counter()
-    if quota := _quota(controller.name, Market.ON_DEMAND):
-        fixed[quota] = controller.vcpus
+    for keys, count in ((config.controllers, 1), (config.login, config.login.count)):
+        if count and (quota := _quota(keys.instance_type, Market.ON_DEMAND)):
+            fixed[quota] += count * catalogue.instance_types()[keys.instance_type].vcpus
     wanted = fixed.copy()
     for pool in config.pools():
         wanted.update(dict.fromkeys(_quotas(pool), pool.max * pool.shape.cpus))

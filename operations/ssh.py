@@ -7,6 +7,7 @@ workstation's key in for a minute, for one user on one instance.
 import base64
 import hashlib
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -37,7 +38,7 @@ def ssh_command(config: Config, user: str, host: str | None, command: Sequence[s
 
 def ssh_config(config: Config, user: str, host: str | None) -> str:
     lines = [
-        f"# `ssh {config.name}` reaches the controller, and `ssh NODE.{config.name}` a node.",
+        f"# `ssh {config.name}` reaches the cluster, and `ssh HOST.{config.name}` any host of it.",
         f"Host {config.name} *.{config.name}",
         *(f"  {key} {value}" for key, value in _options(config, user, host).items()),
     ]
@@ -46,7 +47,7 @@ def ssh_config(config: Config, user: str, host: str | None) -> str:
 
 def tunnel(cluster: str, region: str, endpoint: str, alias: str, user: str) -> None:
     deployment = Deployment.running(cluster, region)
-    instance = _find(deployment, alias.removesuffix(cluster).removesuffix(".") or None)
+    instance = _find(deployment, alias.removesuffix(cluster).removesuffix(".") or None, user)
     kind, key = _identity().with_suffix(".pub").read_text().split()[:2]
     digest = base64.b64encode(hashlib.sha256(base64.b64decode(key)).digest()).decode().rstrip("=")
     table, now = deployment.table, deployment.account.now()
@@ -75,10 +76,11 @@ def _alias(config: Config, host: str | None) -> str:
 
 def _options(config: Config, user: str, host: str | None) -> dict[str, str]:
     users = [ADMIN_USER, "root", *config.users]
-    if user not in users:
+    has_others = config.directory or config.network.submitters.sync_users
+    if user not in users and not (has_others and re.fullmatch(r"(?a)\w[\w.@-]*", user)):
         raise BadInputError(f"{config.name} has no user {quoted(user)}. {suggestion(user, users)}")
     deployment = Deployment.running(config.name, config.region)
-    _find(deployment, host)
+    _find(deployment, host, user)
     program = [sys.executable, "-P", "-m", "slurmtide", "tunnel"]
     if profile := os.environ.get("AWS_PROFILE"):
         program = ["env", f"AWS_PROFILE={profile}", *program]
@@ -100,12 +102,15 @@ def _options(config: Config, user: str, host: str | None) -> dict[str, str]:
     }
 
 
-def _find(deployment: Deployment, host: str | None) -> Instance:
+def _find(deployment: Deployment, host: str | None, user: str) -> Instance:
     running = {each.id: each for each in deployment.instances() if each.state == "running"}
-    hosts = {controller_name(1): each for each in running.values() if each.role == "controller"}
-    if not host and not hosts:
-        raise SlurmtideError("No controller is running. If it is being replaced, try again.")
-    if (host := host or controller_name(1)) not in hosts | running:
+    hosts = {each.host: each for each in running.values() if each.role != "compute"}
+    if not host:
+        logins = sorted(name for name, each in hosts.items() if each.role == "login")
+        host = logins[0] if logins and user not in (ADMIN_USER, "root") else controller_name(1)
+        if host not in hosts:
+            raise SlurmtideError("No controller is running. If it is being replaced, try again.")
+    if host not in hosts | running:
         with asking("look up the nodes' instances"):
             bindings = deployment.table.all("binding").values()
         # A node's instance in use comes before one that is kept for inspection.

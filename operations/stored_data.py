@@ -6,28 +6,57 @@ from typing import Any
 
 from .changes import Change, Effect, dropped, new_cluster
 
+_DEPLOYMENTS = (f"{kind}Configuration.DeploymentType" for kind in ("Lustre", "Ontap", "OpenZFS"))
+_VOLUME = (
+    *("AggregateConfiguration", "OntapVolumeType", "SnaplockConfiguration"),
+    *("StorageVirtualMachineId", "VolumeStyle"),
+)
 # For each type that holds data, the properties whose change makes CloudFormation start it afresh.
 REPLACED_BY = {
     "AWS::DynamoDB::Table": ("ImportSourceSpecification", "KeySchema", "TableName"),
     "AWS::EFS::FileSystem": ("AvailabilityZoneName", "Encrypted", "KmsKeyId", "PerformanceMode"),
+    "AWS::FSx::FileSystem": (
+        *("BackupId", "FileSystemType", "KmsKeyId", "SecurityGroupIds", "SubnetIds"),
+        *_DEPLOYMENTS,
+    ),
+    "AWS::FSx::StorageVirtualMachine": ("FileSystemId", "Name", "RootVolumeSecurityStyle"),
+    "AWS::FSx::Volume": (
+        *("BackupId", "VolumeType", "OpenZFSConfiguration"),
+        *(f"OntapConfiguration.{each}" for each in _VOLUME),
+    ),
     "AWS::S3::Bucket": ("BucketName", "BucketNamePrefix", "BucketNamespace"),
     "AWS::SecretsManager::Secret": ("GenerateSecretString", "Name"),
+}
+# And those that tie it to its network, by the keys that set them.
+_NETWORK = {
+    "AWS::EC2::VPC": ("CidrBlock", "network.cidr"),
+    "AWS::EC2::SecurityGroup": ("VpcId", "network.vpc_id"),
+    "AWS::EFS::MountTarget": ("SubnetId", "network.subnets"),
 }
 
 
 def losses(deployed: dict[str, Any], planned: dict[str, Any]) -> Iterator[Change]:
     for logical_id, old in deployed["Resources"].items():
         new = planned["Resources"].get(logical_id)
-        before, after = old.get("Properties", {}), (new or {}).get("Properties", {})
-        if old["Type"] == "AWS::EC2::VPC" and before["CidrBlock"] != after.get("CidrBlock"):
-            yield new_cluster("network.cidr", before["CidrBlock"], after.get("CidrBlock", "none"))
+        if new and old["Type"] in _NETWORK:
+            path, key = _NETWORK[old["Type"]]
+            if (before := _at(old, path)) != (after := _at(new, path)):
+                told = (each if isinstance(each, str) else "its own" for each in (before, after))
+                yield new_cluster(key, *told)
         if old["Type"] not in REPLACED_BY:
             continue
-        tags = {each["Key"]: each["Value"] for each in before.get("FileSystemTags", [])}
-        what = f'The file system "{tags["Name"]}"' if "Name" in tags else logical_id
-        changed = [key for key in REPLACED_BY[old["Type"]] if before.get(key) != after.get(key)]
+        tags = _at(old, "FileSystemTags") or _at(old, "Tags") or []
+        names = (f'The file system "{each["Value"]}"' for each in tags if each["Key"] == "Name")
+        what = next(names, logical_id)
         if not new:
-            yield dropped(what) if tags else Change(Effect.LOSES_DATA, f"{what} is deleted.")
-        elif changed:
+            yield dropped(what, is_deleted=old.get("DeletionPolicy", "Delete") == "Delete")
+        elif changed := [key for key in REPLACED_BY[old["Type"]] if _at(old, key) != _at(new, key)]:
             why = " and ".join(changed)
             yield Change(Effect.LOSES_DATA, f"{what} gives way to an empty one, for its {why}.")
+
+
+def _at(resource: dict[str, Any], path: str) -> Any:
+    value = resource.get("Properties")
+    for key in path.split("."):
+        value = value and value.get(key)
+    return value

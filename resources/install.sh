@@ -1,11 +1,11 @@
 #!/bin/bash
-# Installs what the named roles need on Debian 13: install.sh controller|compute...
+# Installs what the named roles need on Debian 13: install.sh controller|compute|login|directory...
 # It serves first boots and image builds alike, starts no service, and is quick when run again.
 set -euo pipefail
 export DEBIAN_FRONTEND=noninteractive
 
 slurm=(slurm-client slurm-wlm-basic-plugins)
-packages=(dbus munge nfs-common nftables openssh-server python3-boto3 sudo)
+packages=(dbus munge nfs-common nftables openssh-server python3-boto3 sudo tzdata xauth)
 for role in "$@"; do
   case $role in
     controller)
@@ -13,6 +13,8 @@ for role in "$@"; do
       packages+=(netcat-openbsd python3-cattr python3-clustershell python3-jinja2)
       ;;
     compute) slurm+=(slurmd) ;;
+    login) slurm+=(sackd) ;;
+    directory) packages+=(libnss-sss libpam-sss sssd-ldap) ;;
     *) echo "install.sh: no role named $role" >&2; exit 2 ;;
   esac
 done
@@ -21,6 +23,8 @@ packages+=("${slurm[@]}")
 installed=$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | grep -cx installed || true)
 [ "$installed" -lt "${#packages[@]}" ] || exit 0
 
+# munge's package makes a key of its own, which must go. A key that is there before is the cluster's.
+[ -e /etc/munge/munge.key ] && unwanted=() || unwanted=(/etc/munge/munge.key)
 # An upgrade that restarts a daemon or takes the package lock must not meet a running job.
 echo 'APT::Periodic::Enable "0";' >/etc/apt/apt.conf.d/99slurmtide
 if [ ! -e /usr/sbin/policy-rc.d ]; then
@@ -39,10 +43,10 @@ done
 
 # Every host must stay on one release of Slurm.
 apt-mark hold "${slurm[@]}"
-for unit in munge slurmctld slurmd; do
+for unit in munge sackd slurmctld slurmd; do
   rm -f "/etc/systemd/system/multi-user.target.wants/$unit.service"
 done
 # NFS version 4 needs no port mapper.
 systemctl mask --quiet rpcbind.service rpcbind.socket
-# The package made a key of its own. Its plugstack.conf has a glob, which configless mode rejects.
-rm -f /etc/munge/munge.key /etc/slurm/plugstack.conf
+# The packaged plugstack.conf has a glob, which configless mode rejects.
+rm -f "${unwanted[@]}" /etc/slurm/plugstack.conf

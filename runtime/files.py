@@ -9,15 +9,16 @@ from pathlib import Path
 _MARK = " # slurmtide"
 
 
-def write(path: Path, text: str, *, mode: int = 0o644, owner: str | None = None) -> bool:
+def write(path: Path, text: str | bytes, *, mode: int = 0o644, owner: str | None = None) -> bool:
     """Returns whether the content changed."""
-    if path.exists() and path.read_text() == text:
+    content = text.encode() if isinstance(text, str) else text
+    if path.exists() and path.read_bytes() == content:
         return False
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")
     try:
-        with os.fdopen(descriptor, "w") as file:
-            file.write(text)
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
         os.chmod(temporary, mode)
         if owner:
             shutil.chown(temporary, owner, owner)

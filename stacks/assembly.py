@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import aws_cdk as cdk
+from aws_cdk import aws_iam as iam
 from constructs import Construct
 
 from ..config.model import Config, Queue
 from ..config.names import CLUSTER_TAG
+from ..errors import BadInputError
 from .cluster_stack import ClusterStack
 from .data_stack import DataStack
 
@@ -19,9 +21,17 @@ def new_app(out: Path | None = None) -> cdk.App:
 def add_cluster(
     scope: Construct, config: Config, draining: Sequence[Queue] = ()
 ) -> tuple[DataStack, ClusterStack]:
+    if unknown := sorted(each.id for each in config.subnets() if not each.zone):
+        raise BadInputError(
+            f"The zone of {', '.join(unknown)} is not known offline. Write each as {{id: "
+            f"{unknown[0]}, zone: {config.region}a}}, or use `slurmtide deploy`, which looks it up."
+        )
     data, cluster = DataStack(scope, config), ClusterStack(scope, config, draining)
     cluster.add_stack_dependency(data)
     for stack in (data, cluster):
+        if arn := config.access.permissions_boundary:
+            boundary = iam.ManagedPolicy.from_managed_policy_arn(stack, "Boundary", arn)
+            iam.PermissionsBoundary.of(stack).apply(boundary)
         for key, value in sorted({**config.tags, CLUSTER_TAG: config.name}.items()):
             cdk.Tags.of(stack).add(key, value)
             # Under a feature flag, the line above leaves these out.

@@ -10,7 +10,7 @@ from aws_cdk import aws_s3_assets as s3_assets
 from constructs import Construct
 
 from ..config.export import export_config
-from ..config.hosts import read_script
+from ..config.local_files import read_script
 from ..config.model import Config
 
 _PACKAGE = Path(__file__).resolve().parent.parent

@@ -3,20 +3,21 @@
 from collections.abc import Sequence
 
 import aws_cdk as cdk
-from aws_cdk import aws_route53 as route53
 from constructs import Construct
 
 from ..config.model import Config, Queue
 from .access_roles import access_role
-from .controller_slot import ControllerSlot
 from .custom_resources import CustomResources
+from .dns import Dns
 from .handover import Handover
 from .instance_events import InstanceEvents
 from .launch_templates import LaunchTemplates
-from .logical_ids import id_part, pinned
+from .logical_ids import id_part
 from .placement_groups import PlacementGroups
-from .roles import compute_role, controller_role
+from .roles import compute_role, controller_role, login_role
 from .security_groups import SecurityGroups
+from .slots import Role, Slot
+from .submitters import submitter_outputs
 
 
 class ClusterStack(cdk.Stack):
@@ -28,52 +29,49 @@ class ClusterStack(cdk.Stack):
             config.name,
             env=cdk.Environment(region=config.region),
             description=f"Controller and compute nodes of the slurmtide cluster {config.name}",
+            termination_protection=config.termination_protection,
         )
-        data = Handover.look_up(self, config)
+        data = Handover(self, config)
         groups = SecurityGroups(self, config, data)
-        vpc = route53.CfnHostedZone.VPCProperty(vpc_id=data.vpc_id, vpc_region=config.region)
-        zone = pinned(
-            route53.CfnHostedZone(self, "HostedZone", name=config.network.domain, vpcs=[vpc])
-        )
+        dns = Dns(self, config, data.vpc_id)
+        events = InstanceEvents(self)
+        pools = [*config.pools(), *(pool for each in draining for pool in each.pools.values())]
+        placement = PlacementGroups(self, pools, config.tags)
 
-        compute = compute_role(self, config.name, data)
+        compute = compute_role(self, config, data)
         controller = controller_role(
             self,
-            config.name,
+            config,
             data,
             compute=compute,
             compute_group_id=groups.compute,
-            zone_id=zone.ref,
+            zone_id=dns.zone_id,
         )
-        compute.may.read_scripts(each for queue in config.queues.values() for each in queue.scripts)
-        controller.may.read_scripts(config.controllers.scripts)
-        queues = {pool.id.queue: each for each in draining for pool in each.pools.values()}
-        access_roles = {
-            f"queue/{name}": access_role(
-                self, f"JobRole{id_part(name)}", queue.aws_access, compute.may.role
-            )
-            for name, queue in sorted({**queues, **config.queues}.items())
-            if queue.aws_access
-        }
-        if access := config.controllers.aws_access:
-            access_roles["controller"] = access_role(
-                self, "ControllerScriptsRole", access, controller.may.role
-            )
-        events = InstanceEvents(self)
         controller.may.read_queue(events.queue_arn)
-        pools = [*config.pools(), *(pool for each in draining for pool in each.pools.values())]
-        placement = PlacementGroups(self, pools, config.tags)
+        login = login_role(self, config, data) if config.login.count else None
+        queues = {pool.id.queue: each for each in draining for pool in each.pools.values()}
+        users = [
+            ("controller", "ControllerScriptsRole", config.controllers, controller),
+            ("login", "LoginScriptsRole", config.login, login),
+            *(
+                (f"queue/{name}", f"JobRole{id_part(name)}", queue, compute)
+                for name, queue in sorted({**queues, **config.queues}.items())
+            ),
+        ]
+        access_roles = {
+            user: access_role(self, logical_id, keys.aws_access, host.may.role)
+            for user, logical_id, keys, host in users
+            if host and keys.aws_access
+        }
+
         templates = LaunchTemplates(self, config, data)
         pool_templates = templates.for_pools(compute.profile_arn, groups.compute)
-        slot = ControllerSlot(
-            self,
-            1,
-            config,
-            data,
-            templates=templates,
-            profile_arn=controller.profile_arn,
-            security_group_id=groups.controller,
-        )
+        role = Role("controller", config.controllers, controller.profile_arn, groups.controller)
+        controllers, logins = [Slot(self, role, 1, config, data, templates)], []
+        if login:
+            keys = config.login
+            role = Role("login", keys, login.profile_arn, groups.login, keys.public_ip)
+            logins = [Slot(self, role, n + 1, config, data, templates) for n in range(keys.count)]
 
         steps = CustomResources(self, config, data)
         settings = steps.settings(
@@ -81,14 +79,14 @@ class ClusterStack(cdk.Stack):
                 "table": data.table,
                 "bucket": data.bucket,
                 "cluster_key": data.cluster_key,
-                "hosted_zone_id": zone.ref,
+                "hosted_zone_id": dns.zone_id,
                 "events_queue_url": events.queue_url,
                 "access_roles": access_roles,
                 "placement_groups": placement.names,
                 "subnets": dict(data.subnet_ids),
-                "state_addresses": dict(data.state_addresses),
-                "storage_addresses": dict(data.storage_addresses),
-                "controllers": [slot.description],
+                "state_addresses": data.by_zone("state"),
+                "controllers": [each.description for each in controllers],
+                "logins": [each.description for each in logins],
                 "launch_templates": {
                     key: {"id": template.ref, "version": template.attr_latest_version_number}
                     for key, template in pool_templates.items()
@@ -97,11 +95,16 @@ class ClusterStack(cdk.Stack):
         )
         # Deletion runs backwards: the controller goes, so nothing launches; then the clean-up ends
         # the compute nodes; only then can their groups, role and zone go.
-        cleanup = steps.cleanup(zone.ref)
-        cleanup.node.add_dependency(groups, compute, placement)
+        cleanup = steps.cleanup(dns.zone_id)
+        cleanup.node.add_dependency(groups, compute, placement, dns)
         # New settings let nodes launch at once, so their rights and rules must be there first.
-        settings.node.add_dependency(groups, compute, controller)
-        slot.group.node.add_dependency(settings, cleanup, controller)
-        steps.readiness(settings, [slot.description["name"]]).node.add_dependency(slot.group)
+        settings.node.add_dependency(groups, compute, controller, *filter(None, [login]))
+        readiness = steps.readiness(settings, [s.description["name"] for s in controllers + logins])
+        for slot in controllers + logins:
+            slot.group.node.add_dependency(settings, cleanup)
+            readiness.node.add_dependency(slot.group)
 
-        cdk.CfnOutput(self, "ControllerAddress", value=slot.description["address"])
+        cdk.CfnOutput(self, "ControllerAddress", value=controllers[0].description["address"])
+        for slot in logins:
+            cdk.CfnOutput(self, f"{slot.node.id}Address", value=slot.address)
+        submitter_outputs(self, config, data)

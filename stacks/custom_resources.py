@@ -54,18 +54,39 @@ class CustomResources(Construct):
         sources = {
             name: {"Bucket": a.s3_bucket_name, "Key": a.s3_object_key} for name, a in assets.items()
         }
-        return self._resource(
-            "Settings", may, {**sources, "Bucket": self._data.bucket, "Resources": resources}
-        )
+        own = {"Bucket": self._data.bucket, "Resources": resources, "Storage": self._storage(may)}
+        return self._resource("Settings", may, sources | own)
 
-    def readiness(self, settings: cdk.CustomResource, controllers: list[str]) -> cdk.CustomResource:
-        """Waits until the controllers have applied the settings, or fails with their reason."""
+    def _storage(self, may: Permissions) -> dict[str, object]:
+        """For each file system but an NFS export: its addresses, or an id by which to find them."""
+        found: dict[str, object] = {}
+        for name, each in sorted(self._config.storage.items()):
+            if each.type == "efs" and each.id:
+                arn = cdk.Stack.of(self).format_arn(
+                    service="elasticfilesystem", resource="file-system", resource_name=each.id
+                )
+                may.allow(["elasticfilesystem:DescribeMountTargets"], [arn])
+                found[name] = each.id
+            elif each.type == "efs":
+                found[name] = self._data.by_zone("storage", name)
+            elif each.type != "nfs":
+                kinds = ("FileSystems", "StorageVirtualMachines", "Volumes")
+                because = "FSx's Describe calls take no resource."
+                may.allow(
+                    (f"fsx:Describe{kind}" for kind in kinds), ["*"], wildcard_because=because
+                )
+                found[name] = each.id or self._data.value("fsx", name)
+        return found
+
+    def readiness(self, settings: cdk.CustomResource, hosts: list[str]) -> cdk.CustomResource:
+        """Waits until the hosts have applied the settings, or fails with their reason."""
         may = self._role("Readiness")
-        may.use_table("GetItem", kinds=["settings"])
+        may.use_table("GetItem", kinds=["settings", "login-verdict"])
         may.allow(["cloudformation:DescribeStacks"], [cdk.Stack.of(self).stack_id])
         may.describe("DescribeInstances")
-        may.act_on_instances("controller", "GetConsoleOutput")
-        properties = {"Settings": settings.get_att_string("Key"), "Controllers": controllers}
+        for role in ("controller", "login"):
+            may.act_on_instances(role, "GetConsoleOutput")
+        properties = {"Settings": settings.get_att_string("Key"), "Hosts": hosts}
         return self._resource("Readiness", may, properties)
 
     def cleanup(self, zone_id: str) -> cdk.CustomResource:
@@ -75,11 +96,13 @@ class CustomResources(Construct):
         may.change_records(zone_id)
         may.describe("DescribeInstances")
         may.act_on_instances("compute", "TerminateInstances")
-        return self._resource("Cleanup", may, {"HostedZoneId": zone_id})
+        return self._resource(
+            "Cleanup", may, {"HostedZoneId": zone_id, "Domain": self._config.network.domain}
+        )
 
     def _role(self, name: str) -> Permissions:
         service = "lambda.amazonaws.com"
-        may = Permissions.for_new_role(self, f"{name}Role", service, self._config.name, self._data)
+        may = Permissions.for_new_role(self, f"{name}Role", service, self._config, self._data)
         may.allow(["logs:CreateLogStream", "logs:PutLogEvents"], [self._logs.log_group_arn])
         return may
 

@@ -1,16 +1,33 @@
 """`NAME-data`: all that must outlive the cluster."""
 
+from collections.abc import Mapping
+
 import aws_cdk as cdk
+from aws_cdk import aws_ec2 as ec2
 from constructs import Construct
 
-from ..config.model import Config
+from ..config.model import Config, FileSystem
 from ..config.names import data_stack_name
+from ..config.values import port_range
 from .file_systems import ElasticFileSystem
-from .handover import Handover
-from .logical_ids import id_part
+from .fsx import Fsx
+from .handover import hand_over
+from .logical_ids import id_part, pinned
 from .network import Network
-from .security_groups import data_group
+from .security_groups import new_group
 from .stores import Stores
+from .submitters import submitter_policy
+
+# A group's description cannot change without replacing the group.
+_GROUPS = {
+    "endpoint": ("Endpoint", "SSH tunnels"),
+    "state": ("State", "Slurm state"),
+    "submitter": ("Submitter", "Outside submitters"),
+    "efs": ("Storage", "Shared storage"),
+    "openzfs": ("Openzfs", "OpenZFS storage"),
+    "ontap": ("Ontap", "ONTAP storage"),
+    "lustre": ("Lustre", "Lustre storage"),
+}
 
 
 class DataStack(cdk.Stack):
@@ -20,33 +37,75 @@ class DataStack(cdk.Stack):
             data_stack_name(config.name),
             env=cdk.Environment(region=config.region),
             description=f"Network, storage and records of the slurmtide cluster {config.name}",
+            termination_protection=config.termination_protection,
         )
-        network = Network(self, config)
-        stores = Stores(self)
-        storage_group = data_group(self, "StorageSecurityGroup", network.vpc_id, "Shared storage")
-        state_group = data_group(self, "StateSecurityGroup", network.vpc_id, "Slurm state")
-        # The group is there with or without the endpoint, as the other stack's rules name it.
-        endpoint_group = data_group(self, "EndpointSecurityGroup", network.vpc_id, "SSH tunnels")
+        self._config = config
+        self._network = network = Network(self, config)
+        stores = Stores(self, config.access)
+        storage = {name: each for name, each in sorted(config.storage.items()) if each.is_new}
+        # They let nobody in. The cluster stack adds its rules, and takes them away again.
+        kinds = {"endpoint", "state", "submitter", "efs", *(each.type for each in storage.values())}
+        self._groups = {kind: self._group(kind) for kind in sorted(kinds)}
         if config.access.connect_endpoint == "create":
-            network.add_connect_endpoint(endpoint_group)
+            network.add_connect_endpoint(self._groups["endpoint"])
 
-        def file_system(logical_id: str, name: str, group: str) -> dict[str, str]:
-            return ElasticFileSystem(
-                self, logical_id, name=name, subnet_ids=network.subnet_ids, security_group_id=group
-            ).addresses
+        self._hand_over(network.vpc_id, "vpc-id")
+        self._hand_over(network.subnet_ids, "subnet")
+        self._hand_over(network.public_subnet_id, "public-subnet")
+        self._hand_over(stores.table.table_name, "table")
+        self._hand_over(stores.bucket.bucket_name, "bucket")
+        self._hand_over(stores.cluster_key_arn, "cluster-key")
+        self._hand_over(submitter_policy(self, config, stores), "submitter-policy")
+        self._hand_over(self._efs("SlurmState", "Slurm state", "state", None), "state")
+        lustre_rules = self._open_lustre_to_itself() if "lustre" in kinds else []
+        for name, each in storage.items():
+            if each.type == "efs":
+                addresses = self._efs(f"Storage{id_part(name)}", name, "efs", each)
+                self._hand_over(addresses, "storage", name)
+            else:
+                made = Fsx(self, config, name, network, self._groups[each.type])
+                made.node.add_dependency(*(lustre_rules if each.type == "lustre" else []))
+                self._hand_over(made.id, "fsx", name)
 
-        Handover(
-            vpc_id=network.vpc_id,
-            table=stores.table.table_name,
-            bucket=stores.bucket.bucket_name,
-            cluster_key=stores.cluster_key.secret_arn,
-            storage_group_id=storage_group,
-            state_group_id=state_group,
-            endpoint_group_id=endpoint_group,
-            subnet_ids=network.subnet_ids,
-            state_addresses=file_system("SlurmState", f"{config.name} Slurm state", state_group),
-            storage_addresses={
-                name: file_system(f"Storage{id_part(name)}", f"{config.name} {name}", storage_group)
-                for name in sorted(config.storage)
-            },
-        ).publish(self, config)
+    def _group(self, kind: str) -> str:
+        name, holds = _GROUPS[kind]
+        description = f"{holds} of a slurmtide cluster"
+        group = new_group(self, f"{name}SecurityGroup", self._network.vpc_id, description)
+        self._hand_over(group, "group", kind)
+        return group
+
+    def _open_lustre_to_itself(self) -> list[ec2.CfnSecurityGroupIngress]:
+        """FSx refuses to make a file system whose servers could not reach each other."""
+        rules = (
+            ec2.CfnSecurityGroupIngress(
+                self,
+                f"LustreToLustre{first}",
+                group_id=self._groups["lustre"],
+                source_security_group_id=self._groups["lustre"],
+                ip_protocol="tcp",
+                from_port=first,
+                to_port=last,
+            )
+            for first, last in map(port_range, ("988", "1018-1023"))
+        )
+        return list(map(pinned, rules))
+
+    def _efs(
+        self, logical_id: str, name: str, group: str, keys: FileSystem | None
+    ) -> dict[str, str]:
+        return ElasticFileSystem(
+            self,
+            logical_id,
+            name=f"{self._config.name} {name}",
+            subnet_ids=self._network.subnet_ids,
+            security_group_id=self._groups[group],
+            kms_key=self._config.access.kms_key,
+            keys=keys,
+        ).addresses
+
+    def _hand_over(self, value: str | Mapping[str, str] | None, *path: str) -> None:
+        if isinstance(value, str):
+            hand_over(self, self._config, value, *path)
+        elif value:
+            for zone, each in value.items():
+                hand_over(self, self._config, each, *path, zone[-1])

@@ -3,9 +3,6 @@
 It goes through SSM parameters. Exports would forbid any change to a value that is in use.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-
 import aws_cdk as cdk
 from aws_cdk import aws_ssm as ssm
 from constructs import Construct
@@ -14,72 +11,42 @@ from ..config.model import Config
 from ..config.names import parameter_name
 from .logical_ids import id_part, pinned
 
-_SINGLE = (
-    "vpc_id",
-    "table",
-    "bucket",
-    "cluster_key",
-    "storage_group_id",
-    "state_group_id",
-    "endpoint_group_id",
-)
+
+def _logical_id(path: tuple[str, ...]) -> str:
+    return "Data" + "Z".join(id_part(part) for part in path)
 
 
-@dataclass(frozen=True, slots=True)
+def hand_over(scope: Construct, config: Config, value: str, *path: str) -> None:
+    name = parameter_name(config.name, *path)
+    pinned(ssm.CfnParameter(scope, _logical_id(path), name=name, type="String", value=value))
+
+
 class Handover:
-    vpc_id: str
-    table: str
-    bucket: str
-    cluster_key: str
-    storage_group_id: str
-    state_group_id: str
-    endpoint_group_id: str
-    subnet_ids: Mapping[str, str]
-    state_addresses: Mapping[str, str]
-    storage_addresses: Mapping[str, Mapping[str, str]]
+    """The cluster stack's side. A value becomes a parameter of that stack when it is first used."""
 
-    def publish(self, scope: Construct, config: Config) -> None:
-        def write(logical_id: str, name: str, value: Callable[[Handover], str]) -> str:
-            pinned(ssm.CfnParameter(scope, logical_id, name=name, type="String", value=value(self)))
-            return name
+    def __init__(self, scope: Construct, config: Config) -> None:
+        self._scope = scope
+        self._config = config
+        self._values: dict[tuple[str, ...], str] = {}
+        self.vpc_id = self.value("vpc-id")
+        self.table = self.value("table")
+        self.bucket = self.value("bucket")
+        self.cluster_key = self.value("cluster-key")
+        self.subnet_ids = self.by_zone("subnet")
 
-        _each_value(config, write)
+    def value(self, *path: str) -> str:
+        if path not in self._values:
+            parameter = cdk.CfnParameter(
+                self._scope,
+                _logical_id(path),
+                type="AWS::SSM::Parameter::Value<String>",
+                default=parameter_name(self._config.name, *path),
+            )
+            self._values[path] = pinned(parameter).value_as_string
+        return self._values[path]
 
-    @staticmethod
-    def look_up(scope: Construct, config: Config) -> "Handover":
-        def read(logical_id: str, name: str, _: Callable[["Handover"], str]) -> str:
-            kind = "AWS::SSM::Parameter::Value<String>"
-            return pinned(
-                cdk.CfnParameter(scope, logical_id, type=kind, default=name)
-            ).value_as_string
+    def by_zone(self, *path: str) -> dict[str, str]:
+        return {zone: self.value(*path, zone[-1]) for zone in sorted(self._config.network.zones)}
 
-        return _each_value(config, read)
-
-
-def _each_value(
-    config: Config, visit: Callable[[str, str, Callable[[Handover], str]], str]
-) -> Handover:
-    """Visit every parameter, with its logical ID, its name and a way to its value."""
-
-    def one(value: Callable[[Handover], str], *path: str) -> str:
-        logical_id = "Data" + "Z".join(id_part(part) for part in path)
-        return visit(logical_id, parameter_name(config.name, *path), value)
-
-    def by_zone(values: Callable[[Handover], Mapping[str, str]], *path: str) -> dict[str, str]:
-        return {
-            zone: one(lambda data, zone=zone: values(data)[zone], *path, zone[-1])
-            for zone in sorted(config.network.zones)
-        }
-
-    return Handover(
-        **{
-            key: one(lambda data, key=key: getattr(data, key), key.replace("_", "-"))
-            for key in _SINGLE
-        },
-        subnet_ids=by_zone(lambda data: data.subnet_ids, "subnet"),
-        state_addresses=by_zone(lambda data: data.state_addresses, "state"),
-        storage_addresses={
-            name: by_zone(lambda data, name=name: data.storage_addresses[name], "storage", name)
-            for name in sorted(config.storage)
-        },
-    )
+    def group(self, name: str) -> str:
+        return self.value("group", name)

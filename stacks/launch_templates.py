@@ -9,13 +9,12 @@ import aws_cdk as cdk
 from aws_cdk import aws_ec2 as ec2
 from constructs import Construct
 
-from ..config.model import Config, Market, Pool
-from ..config.names import CLUSTER_TAG, ROLE_TAG, stock_image_parameter
+from ..config.model import Config, Hosts, Market, Pool
+from ..config.names import CLUSTER_TAG, ROLE_TAG, ROOT_DEVICE, stock_image_parameter
 from ..resources.rendering import render
 from .handover import Handover
 from .logical_ids import id_part, pinned
 
-_ROOT_DEVICE = "/dev/xvda"
 _Template = ec2.CfnLaunchTemplate
 
 
@@ -25,21 +24,23 @@ class Host:
     architecture: str
     disk_gib: int
     profile_arn: str
+    image: str | None
     slot: int = 0
 
 
-def _further_data(pool: Pool, market: Market) -> dict[str, Any]:
+def _further_data(pool: Pool, market: Market, kms_key: str | None) -> dict[str, Any]:
     """What a fleet request cannot say: the reservation, and the user's own overrides."""
     data = json.loads(json.dumps(pool.launch_overrides, default=dict))
     if disks := data.get("BlockDeviceMappings"):
         # A list would replace ours whole, and leave the root disk small and unencrypted.
         root = {"VolumeSize": pool.disk_gib, "VolumeType": "gp3", "DeleteOnTermination": True}
         for disk in disks:
-            root |= disk.get("Ebs", {}) if disk.get("DeviceName") == _ROOT_DEVICE else {}
-        others = [disk for disk in disks if disk.get("DeviceName") != _ROOT_DEVICE]
-        data["BlockDeviceMappings"] = [{"DeviceName": _ROOT_DEVICE, "Ebs": root}, *others]
+            root |= disk.get("Ebs", {}) if disk.get("DeviceName") == ROOT_DEVICE else {}
+        others = [disk for disk in disks if disk.get("DeviceName") != ROOT_DEVICE]
+        data["BlockDeviceMappings"] = [{"DeviceName": ROOT_DEVICE, "Ebs": root}, *others]
         for disk in data["BlockDeviceMappings"]:
-            disk.get("Ebs", {}).setdefault("Encrypted", True)
+            if "Ebs" in disk and disk["Ebs"].setdefault("Encrypted", True) and kms_key:
+                disk["Ebs"].setdefault("KmsKeyId", kms_key)
     if market.is_prepaid:
         target = {"CapacityReservationTarget": {"CapacityReservationId": pool.reservation}}
         any_open = {"CapacityReservationPreference": "capacity-reservations-only"}
@@ -67,24 +68,25 @@ class LaunchTemplates(Construct):
         for key, (pool, market) in sorted(uses.items()):
             templates[key] = template = self._template(
                 f"ComputeTemplate{id_part(key)}",
-                Host("compute", pool.shape.architecture, pool.disk_gib, profile_arn),
+                Host("compute", pool.shape.architecture, pool.disk_gib, profile_arn, pool.image),
                 tagged=("volume", "network-interface"),
-                security_group_ids=[security_group_id],
+                security_group_ids=[security_group_id, *sorted(pool.security_groups)],
             )
-            for name, value in _further_data(pool, market).items():
+            for name, value in _further_data(pool, market, self._config.access.kms_key).items():
                 template.add_property_override(f"LaunchTemplateData.{name}", value)
         return templates
 
-    def for_controller(self, slot: int, profile_arn: str, interface_id: str) -> _Template:
-        controllers = self._config.controllers
+    def for_slot(
+        self, role: str, slot: int, keys: Hosts, profile_arn: str, interface_id: str
+    ) -> _Template:
         interface = _Template.NetworkInterfaceProperty(
             device_index=0, network_interface_id=interface_id, delete_on_termination=False
         )
         return self._template(
-            f"Controller{slot}Template",
-            Host("controller", controllers.architecture, controllers.disk_gib, profile_arn, slot),
+            f"{role.capitalize()}{slot}Template",
+            Host(role, keys.architecture, keys.disk_gib, profile_arn, keys.image, slot),
             tagged=("instance", "volume"),
-            instance_type=controllers.instance_type,
+            instance_type=keys.instance_type,
             network_interfaces=[interface],
         )
 
@@ -102,13 +104,17 @@ class LaunchTemplates(Construct):
         pairs = {**config.tags, CLUSTER_TAG: config.name, ROLE_TAG: host.role}
         tags = [cdk.CfnTag(key=key, value=value) for key, value in sorted(pairs.items())]
         disk = _Template.EbsProperty(
-            volume_size=host.disk_gib, volume_type="gp3", encrypted=True, delete_on_termination=True
+            volume_size=host.disk_gib,
+            volume_type="gp3",
+            encrypted=True,
+            kms_key_id=config.access.kms_key,
+            delete_on_termination=True,
         )
         data = _Template.LaunchTemplateDataProperty(
             block_device_mappings=[
-                _Template.BlockDeviceMappingProperty(device_name=_ROOT_DEVICE, ebs=disk)
+                _Template.BlockDeviceMappingProperty(device_name=ROOT_DEVICE, ebs=disk)
             ],
-            image_id=self._image(host.architecture),
+            image_id=host.image or self._image(host.architecture),
             instance_type=instance_type,
             key_name=config.access.ssh_key,
             iam_instance_profile=_Template.IamInstanceProfileProperty(arn=host.profile_arn),

@@ -1,4 +1,4 @@
-"""The VPC: a private subnet in each zone, one NAT gateway, and gateway endpoints."""
+"""The VPC: an existing one, or one with a subnet in each zone and a way out."""
 
 from ipaddress import IPv4Network
 
@@ -8,6 +8,7 @@ from constructs import Construct
 
 from ..config.model import Config
 from .findings import accept, accept_named_zone
+from .interface_endpoints import InterfaceEndpoints
 from .logical_ids import pinned
 
 
@@ -25,6 +26,16 @@ class Network(Construct):
     def __init__(self, scope: Construct, config: Config) -> None:
         super().__init__(scope, "Network")
         self._config = config
+        self.public_subnet_id: str | None = None
+        self.route_table_id: str | None = None
+        if config.network.vpc_id:
+            self.vpc_id = config.network.vpc_id
+            self.subnet_ids = dict(sorted((str(s.zone), s.id) for s in config.network.subnets))
+        else:
+            self._make_vpc()
+
+    def _make_vpc(self) -> None:
+        config = self._config
         vpc = ec2.CfnVPC(
             self,
             "Vpc",
@@ -39,7 +50,11 @@ class Network(Construct):
         self.vpc_id = pinned(vpc).ref
 
         routes = pinned(ec2.CfnRouteTable(self, "PrivateRoutes", vpc_id=self.vpc_id)).ref
-        self._route_out(routes, "PrivateRouteOut", nat_gateway_id=self._nat_gateway())
+        self.route_table_id = routes
+        if config.network.egress == "nat":
+            self._route_out(routes, "PrivateRouteOut", nat_gateway_id=self._nat_gateway())
+        elif config.network.egress == "public":
+            self._route_to_internet(routes, "PrivateRouteOut")
         self.subnet_ids = {
             zone: self._subnet(zone, routes, public=False).subnet_id
             for zone in sorted(config.network.zones)
@@ -54,6 +69,8 @@ class Network(Construct):
                 route_table_ids=[routes],
             )
             pinned(endpoint)
+        if config.network.egress == "endpoints":
+            InterfaceEndpoints(self, config, self.vpc_id, list(self.subnet_ids.values()))
 
     def add_connect_endpoint(self, security_group_id: str) -> None:
         endpoint = ec2.CfnInstanceConnectEndpoint(
@@ -75,7 +92,8 @@ class Network(Construct):
             name,
             vpc_id=self.vpc_id,
             availability_zone=zone,
-            cidr_block=subnet_range(self._config.network.cidr, zone, public=public),
+            cidr_block=subnet_range(str(self._config.network.cidr), zone, public=public),
+            map_public_ip_on_launch=self._config.network.egress == "public" or None,
             tags=[cdk.CfnTag(key="Name", value=f"{self._config.name}-{kind}-{zone}")],
         )
         accept_named_zone(subnet)
@@ -103,15 +121,22 @@ class Network(Construct):
         )
         return pinned(route)
 
-    def _nat_gateway(self) -> str:
+    def _route_to_internet(self, routes: str, name: str) -> ec2.CfnRoute:
         gateway = pinned(ec2.CfnInternetGateway(self, "InternetGateway")).ref
         attachment = ec2.CfnVPCGatewayAttachment(
             self, "InternetGatewayAttachment", vpc_id=self.vpc_id, internet_gateway_id=gateway
         )
+        route = self._route_out(routes, name, gateway_id=gateway)
+        # It cannot be made before the gateway is attached, nor that be detached before it goes.
+        route.node.add_dependency(pinned(attachment))
+        return route
+
+    def _nat_gateway(self) -> str:
         routes = pinned(ec2.CfnRouteTable(self, "PublicRoutes", vpc_id=self.vpc_id)).ref
-        route = self._route_out(routes, "PublicRouteOut", gateway_id=gateway)
+        route = self._route_to_internet(routes, "PublicRouteOut")
         zone = self._config.network.home_zone
         subnet = self._subnet(zone, routes, public=True)
+        self.public_subnet_id = subnet.subnet_id
         # Named by zone, since a gateway that moves cannot take its address along.
         address = pinned(ec2.CfnEIP(self, f"NatAddress{zone[-1].upper()}", domain="vpc"))
         nat = ec2.CfnNatGateway(
@@ -120,8 +145,6 @@ class Network(Construct):
             subnet_id=subnet.subnet_id,
             allocation_id=address.attr_allocation_id,
         )
-        # Neither can be made before the gateway is attached, nor can it be detached before they go.
-        route.node.add_dependency(pinned(attachment))
-        address.node.add_dependency(attachment)
+        address.node.add_dependency(route)
         nat.node.add_dependency(route, subnet)
         return pinned(nat).ref

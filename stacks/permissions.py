@@ -6,7 +6,7 @@ import aws_cdk as cdk
 from aws_cdk import aws_iam as iam
 from constructs import Construct
 
-from ..config.model import Script
+from ..config.model import Config, Script
 from ..config.names import CLUSTER_TAG, ROLE_TAG
 from .findings import accept_wildcards
 from .handover import Handover
@@ -16,21 +16,32 @@ def s3_arn(scope: Construct, address: str) -> str:
     return f"arn:{cdk.Stack.of(scope).partition}:s3:::{address.removeprefix('s3://')}"
 
 
+def key_statement(key_arn: str) -> iam.PolicyStatement:
+    """The use of a KMS key, but only by a service on the caller's behalf."""
+    return iam.PolicyStatement(
+        actions=["kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKey"],
+        resources=[key_arn],
+        conditions={"Null": {"kms:ViaService": "false"}},
+    )
+
+
 class Permissions:
     """Adds to one role's policy. Each method is one thing that a role may do."""
 
-    def __init__(self, role: iam.Role, cluster: str, data: Handover) -> None:
+    def __init__(self, role: iam.Role, config: Config, data: Handover) -> None:
         self.role = role
-        self._cluster = cluster
+        self._config = config
         self._data = data
         self._stack = cdk.Stack.of(role)
+        if config.access.kms_key:
+            role.add_to_policy(key_statement(config.access.kms_key))
 
     @classmethod
     def for_new_role(
-        cls, scope: Construct, name: str, service: str, cluster: str, data: Handover
+        cls, scope: Construct, name: str, service: str, config: Config, data: Handover
     ) -> "Permissions":
         role = iam.Role(scope, name, assumed_by=iam.ServicePrincipal(service))  # pyright: ignore[reportArgumentType]
-        return cls(role, cluster, data)
+        return cls(role, config, data)
 
     def allow(
         self,
@@ -59,8 +70,11 @@ class Permissions:
     def use_bucket(self, *actions: str) -> None:
         self.allow(
             (f"s3:{action}" for action in actions),
-            [f"{self._bucket_arn}/{folder}/*" for folder in ("settings", "runtime", "scripts")],
-            wildcard_because="These objects of the cluster's own bucket are named by their hashes.",
+            [
+                f"{self._bucket_arn}/{folder}/*"
+                for folder in ("settings", "runtime", "scripts", "submitters")
+            ],
+            wildcard_because="The bucket is the cluster's own, and its objects' names vary.",
         )
 
     def read_scripts(self, scripts: Iterable[Script]) -> None:
@@ -72,12 +86,27 @@ class Permissions:
     def list_bucket(self) -> None:
         self.allow(["s3:ListBucket"], [self._bucket_arn])
 
-    def read_cluster_key(self) -> None:
-        self.allow(["secretsmanager:GetSecretValue"], [self._data.cluster_key])
+    def read_secrets(self) -> None:
+        password = self._config.directory and self._config.directory.secret
+        self.allow(
+            ["secretsmanager:GetSecretValue"], filter(None, [self._data.cluster_key, password])
+        )
 
     def change_records(self, zone_id: str) -> None:
         zone = f"arn:{self._stack.partition}:route53:::hostedzone/{zone_id}"
-        self.allow(["route53:ChangeResourceRecordSets", "route53:ListResourceRecordSets"], [zone])
+        self.allow(["route53:ListResourceRecordSets"], [zone])
+        network = self._config.network
+        names = [f"*-{kind}-*.{network.domain}" for kind in ("st", "dy")]
+        only_nodes = {
+            "ForAllValues:StringLike": {
+                "route53:ChangeResourceRecordSetsNormalizedRecordNames": names
+            }
+        }
+        self.allow(
+            ["route53:ChangeResourceRecordSets"],
+            [zone],
+            only_nodes if network.hosted_zone_id else None,
+        )
 
     def describe(self, *actions: str) -> None:
         self.allow(
@@ -98,8 +127,19 @@ class Permissions:
     def launch_compute_nodes(self, node_role: iam.Role, security_group_id: str) -> None:
         # EC2 checks a launch against each resource that it uses or makes, under both actions.
         launch = ["ec2:CreateFleet", "ec2:RunInstances"]
-        subnets = [self._ec2("subnet", each) for each in self._data.subnet_ids.values()]
-        self.allow(launch, [*subnets, self._ec2("security-group", security_group_id)])
+        pools = list(self._config.pools())
+        subnets = [
+            *self._data.subnet_ids.values(),
+            *sorted({s.id for p in pools for s in p.subnets}),
+        ]
+        groups = [security_group_id, *sorted({each for p in pools for each in p.security_groups})]
+        self.allow(launch, (self._ec2("subnet", each) for each in subnets))
+        self.allow(launch, (self._ec2("security-group", each) for each in groups))
+        if key := self._config.access.kms_key:
+            # EBS makes each disk's key and grant in the name of whoever launches.
+            disks = ["kms:GenerateDataKeyWithoutPlaintext", "kms:ReEncryptFrom", "kms:ReEncryptTo"]
+            self.allow(disks, [key], {"Null": {"kms:ViaService": "false"}})
+            self.allow(["kms:CreateGrant"], [key], {"Bool": {"kms:GrantIsForAWSResource": "true"}})
         used = ("spot-instances-request", "capacity-reservation", "placement-group", "key-pair")
         self.allow(
             launch,
@@ -148,5 +188,5 @@ class Permissions:
         )
 
     def _tagged(self, which: str, role: str) -> dict[str, object]:
-        tags = {CLUSTER_TAG: self._cluster, ROLE_TAG: role}
+        tags = {CLUSTER_TAG: self._config.name, ROLE_TAG: role}
         return {"StringEquals": {f"aws:{which}/{key}": value for key, value in tags.items()}}

@@ -3,6 +3,7 @@
 from aws_cdk import aws_iam as iam
 from constructs import Construct
 
+from ..config.model import Config
 from .handover import Handover
 from .permissions import Permissions
 
@@ -10,33 +11,43 @@ from .permissions import Permissions
 class InstanceRole(Construct):
     """A role and its profile, with what every host needs in order to boot."""
 
-    def __init__(self, scope: Construct, name: str, cluster: str, data: Handover) -> None:
+    def __init__(self, scope: Construct, name: str, config: Config, data: Handover) -> None:
         super().__init__(scope, name)
-        self.may = Permissions.for_new_role(self, "Role", "ec2.amazonaws.com", cluster, data)
+        self.may = Permissions.for_new_role(self, "Role", "ec2.amazonaws.com", config, data)
         self.may.use_bucket("GetObject")
-        self.may.read_cluster_key()
+        self.may.read_secrets()
         profile = iam.CfnInstanceProfile(self, "Profile", roles=[self.may.role.role_name])
         self.profile_arn = profile.attr_arn
 
 
-def compute_role(scope: Construct, cluster: str, data: Handover) -> InstanceRole:
-    role = InstanceRole(scope, "Compute", cluster, data)
+def compute_role(scope: Construct, config: Config, data: Handover) -> InstanceRole:
+    role = InstanceRole(scope, "Compute", config, data)
     role.may.use_table("GetItem", kinds=["binding", "settings", "ssh-key"])
     role.may.use_table("PutItem", kinds=["boot-failure"])
+    role.may.read_scripts(each for queue in config.queues.values() for each in queue.scripts)
+    return role
+
+
+def login_role(scope: Construct, config: Config, data: Handover) -> InstanceRole:
+    role = InstanceRole(scope, "Login", config, data)
+    role.may.use_table("GetItem", kinds=["settings", "ssh-key"])
+    role.may.use_table("PutItem", kinds=["login-verdict"])
+    role.may.read_scripts(config.login.scripts)
     return role
 
 
 def controller_role(
     scope: Construct,
-    cluster: str,
+    config: Config,
     data: Handover,
     *,
     compute: InstanceRole,
     compute_group_id: str,
     zone_id: str,
 ) -> InstanceRole:
-    role = InstanceRole(scope, "Controller", cluster, data)
+    role = InstanceRole(scope, "Controller", config, data)
     role.may.use_table("GetItem", "PutItem", "Query", "BatchWriteItem")
+    role.may.read_scripts(config.controllers.scripts)
     role.may.change_records(zone_id)
     role.may.describe("DescribeInstances", "DescribeInstanceStatus")
     role.may.launch_compute_nodes(compute.may.role, compute_group_id)

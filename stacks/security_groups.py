@@ -1,79 +1,114 @@
-"""Who may talk to whom. Only SSH is ever open to an address range, and only when asked."""
+"""Who may talk to whom. No rule names an address range that the cluster file does not."""
 
 import re
+from collections.abc import Mapping
 
 from aws_cdk import aws_ec2 as ec2
 from constructs import Construct
 
 from ..config.model import Config
-from ..config.names import SLURMCTLD_PORT, SLURMD_PORT, SRUN_PORTS, SSH_PORT
+from ..config.names import QUERY_PORT, SLURMCTLD_PORT, SLURMD_PORT, SRUN_PORTS, SSH_PORT
+from ..config.storage import protocols
+from ..config.values import port_range
 from .file_systems import NFS_PORT
 from .findings import accept
 from .handover import Handover
-from .logical_ids import pinned
+from .logical_ids import id_part, pinned
+
+# Security groups' ids or address ranges, by the names that they have in logical IDs.
+_Peers = Mapping[str, str]
 
 
-def _group(scope: Construct, logical_id: str, vpc_id: str, description: str) -> str:
+def new_group(scope: Construct, logical_id: str, vpc_id: str, description: str) -> str:
     group = ec2.CfnSecurityGroup(scope, logical_id, vpc_id=vpc_id, group_description=description)
     return pinned(group).attr_group_id
 
 
-def data_group(scope: Construct, logical_id: str, vpc_id: str, holds: str) -> str:
-    """A group that lets nobody in. The cluster stack adds its rules, and takes them away again."""
-    return _group(scope, logical_id, vpc_id, f"{holds} of a slurmtide cluster")
+def _named(*given: str) -> _Peers:
+    return {re.sub("[^0-9a-z]", "X", each).capitalize(): each for each in sorted(given)}
+
+
+def _is_range(peer: str) -> bool:
+    return peer[0].isdigit()
 
 
 class SecurityGroups(Construct):
     def __init__(self, scope: Construct, config: Config, data: Handover) -> None:
         super().__init__(scope, "SecurityGroups")
-        self.controller = _group(
-            self, "ControllerSecurityGroup", data.vpc_id, "slurmtide controllers"
+        self.controller, self.compute, self.login = (
+            new_group(self, f"{role}SecurityGroup", data.vpc_id, f"slurmtide {what}")
+            for role, what in (
+                ("Controller", "controllers"),
+                ("Compute", "compute nodes"),
+                ("Login", "login nodes"),
+            )
         )
-        self.compute = _group(self, "ComputeSecurityGroup", data.vpc_id, "slurmtide compute nodes")
-        slurmctld, slurmd, nfs = ((port, port) for port in (SLURMCTLD_PORT, SLURMD_PORT, NFS_PORT))
+        controllers, nodes = {"Controllers": self.controller}, {"Nodes": self.compute}
+        logins = {"Logins": self.login} if config.login.count else {}
+        outside = config.network.submitters
+        submitters = {
+            "Submitters": data.group("submitter"),
+            **_named(*outside.security_groups, *outside.cidrs),
+        }
+        hosts, users = controllers | nodes | logins, {**logins, **submitters}
 
-        self._allow("NodesToSlurmctld", self.compute, self.controller, slurmctld)
-        self._allow("NodesToSrun", self.compute, self.controller, SRUN_PORTS)
-        self._allow("ControllersToSlurmd", self.controller, self.compute, slurmd)
-        self._allow("ControllersToSrun", self.controller, self.compute, SRUN_PORTS)
-        # MPI libraries pick their own ports.
-        self._allow("NodesToNodes", self.compute, self.compute, None)
-        self._allow("NodesToStorage", self.compute, data.storage_group_id, nfs)
-        self._allow("ControllersToStorage", self.controller, data.storage_group_id, nfs)
-        self._allow("ControllersToState", self.controller, data.state_group_id, nfs)
+        self._allow({**nodes, **users}, controllers, SLURMCTLD_PORT)
+        self._allow(logins, controllers, QUERY_PORT)
+        self._allow({**controllers, **users}, nodes, SLURMD_PORT)
+        # srun listens wherever it is typed, for its tasks and for the controller.
+        groups = {name: each for name, each in users.items() if not _is_range(each)}
+        self._allow(nodes, controllers | groups, SRUN_PORTS)
+        self._allow(controllers, nodes | groups, SRUN_PORTS)
+        self._allow(nodes, nodes, None)  # MPI libraries pick their own ports.
 
-        ssh, ranges = (SSH_PORT, SSH_PORT), set(config.access.ssh_from)
-        self._allow("ControllersToSsh", self.controller, self.compute, ssh)
+        self._allow(controllers, {"State": data.group("state")}, NFS_PORT)
+        self._open_storage(config, data, {**hosts, **submitters})
+
+        ranges = {*config.access.ssh_from}
         if config.access.connect_endpoint.startswith("eice-"):
             # Its groups are not known here, but its address is one of the VPC's.
-            ranges.add(config.network.cidr)
-        for role, group in (("Controllers", self.controller), ("Nodes", self.compute)):
-            self._allow(f"EndpointTo{role}", data.endpoint_group_id, group, ssh)
-            for cidr in sorted(ranges):
-                self._allow_ssh(f"SshTo{role}From{re.sub('[./]', 'X', cidr)}", cidr, group)
+            ranges.add(str(config.network.cidr))
+        self._allow({"Endpoint": data.group("endpoint"), **_named(*ranges)}, hosts, SSH_PORT)
+        self._allow(controllers | logins, nodes, SSH_PORT)
 
-    def _allow_ssh(self, name: str, cidr: str, target: str) -> None:
-        rule = ec2.CfnSecurityGroupIngress(
-            self,
-            name,
-            description="SSH",
-            cidr_ip=cidr,
-            group_id=target,
-            ip_protocol="tcp",
-            from_port=SSH_PORT,
-            to_port=SSH_PORT,
-        )
-        accept(pinned(rule), "EC23", because="The cluster file asks for just this range.")
+    def _open_storage(self, config: Config, data: Handover, clients: _Peers) -> None:
+        for _, each in sorted(config.storage.items()):
+            if each.is_new:
+                servers = {id_part(each.type): data.group(each.type)}
+            else:
+                servers = _named(*filter(None, [each.security_group]))
+            for ports in map(port_range, each.ports):
+                for protocol in protocols(each.type):
+                    self._allow(clients, servers, ports, protocol)
+                if each.type == "lustre":  # Its servers call their clients back.
+                    groups = {name: peer for name, peer in clients.items() if not _is_range(peer)}
+                    self._allow(servers, groups, ports)
 
-    def _allow(self, name: str, source: str, target: str, ports: tuple[int, int] | None) -> None:
-        rule = ec2.CfnSecurityGroupIngress(
-            self,
-            name,
-            description=name,
-            source_security_group_id=source,
-            group_id=target,
-            ip_protocol="tcp" if ports else "-1",
-            from_port=ports[0] if ports else None,
-            to_port=ports[1] if ports else None,
-        )
-        pinned(rule)
+    def _allow(
+        self,
+        sources: _Peers,
+        targets: _Peers,
+        ports: int | tuple[int, int] | None,
+        protocol: str = "tcp",
+    ) -> None:
+        first, last = (ports, ports) if isinstance(ports, int) else ports or (None, None)
+        what = f"{protocol.capitalize()}{first}{f'To{last}' * (last != first)}" if ports else "All"
+        for source_name, source in sources.items():
+            for target_name, target in targets.items():
+                name = f"From{source_name}To{target_name}{what}"
+                if self.node.try_find_child(name):  # File systems may share a group.
+                    continue
+                rule = ec2.CfnSecurityGroupIngress(
+                    self,
+                    name,
+                    description=name,
+                    source_security_group_id=None if _is_range(source) else source,
+                    cidr_ip=source if _is_range(source) else None,
+                    group_id=target,
+                    ip_protocol=protocol if ports else "-1",
+                    from_port=first,
+                    to_port=last,
+                )
+                if _is_range(source):
+                    accept(rule, "EC23", because="The cluster file asks for just this range.")
+                pinned(rule)

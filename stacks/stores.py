@@ -2,17 +2,20 @@
 
 import aws_cdk as cdk
 from aws_cdk import aws_dynamodb as dynamodb
+from aws_cdk import aws_kms as kms
 from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_secretsmanager as secretsmanager
 from constructs import Construct
 
+from ..config.model import Access
 from .findings import accept
 from .logical_ids import pinned
 
 
 class Stores(Construct):
-    def __init__(self, scope: Construct) -> None:
+    def __init__(self, scope: Construct, access: Access) -> None:
         super().__init__(scope, "Stores")
+        key = kms.Key.from_key_arn(self, "Key", access.kms_key) if access.kms_key else None
         text = dynamodb.AttributeType.STRING
         self.table = pinned(
             dynamodb.Table(
@@ -20,6 +23,7 @@ class Stores(Construct):
                 "Table",
                 partition_key=dynamodb.Attribute(name="kind", type=text),
                 sort_key=dynamodb.Attribute(name="id", type=text),
+                encryption_key=key,
                 billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,
                 point_in_time_recovery_specification=dynamodb.PointInTimeRecoverySpecification(
                     point_in_time_recovery_enabled=True
@@ -33,7 +37,9 @@ class Stores(Construct):
                 self,
                 "Bucket",
                 block_public_access=s3.BlockPublicAccess.BLOCK_ALL,
-                encryption=s3.BucketEncryption.S3_MANAGED,
+                encryption=s3.BucketEncryption.KMS if key else s3.BucketEncryption.S3_MANAGED,
+                encryption_key=key,
+                bucket_key_enabled=True if key else None,
                 enforce_ssl=True,
                 removal_policy=cdk.RemovalPolicy.DESTROY,
             )
@@ -48,12 +54,16 @@ class Stores(Construct):
             because="It holds only settings and code, which each deploy rewrites.",
         )
 
+        self.cluster_key_arn = access.cluster_key_secret or self._cluster_key(key)
+
+    def _cluster_key(self, key: kms.IKey | None) -> str:
         # Any change to these properties makes CloudFormation generate a new key.
-        self.cluster_key = pinned(
+        secret = pinned(
             secretsmanager.Secret(
                 self,
                 "ClusterKey",
                 description="The munge key of a slurmtide cluster",
+                encryption_key=key,
                 generate_secret_string=secretsmanager.SecretStringGenerator(
                     password_length=128, exclude_punctuation=True
                 ),
@@ -61,7 +71,8 @@ class Stores(Construct):
             )
         )
         accept(
-            self.cluster_key,
+            secret,
             "SMG4",
             because="munge takes one key, so rotation would cut off live nodes.",
         )
+        return secret.secret_arn

@@ -8,7 +8,8 @@ _CHANGES_IN_ONE_CALL = 500
 
 
 class HostedZone:
-    def __init__(self, route53: Any, zone_id: str, domain: str) -> None:
+    def __init__(self, route53: Any, zone_id: str, domain: str, *, is_ours: bool = True) -> None:
+        self._is_ours = is_ours
         self._route53 = route53
         self._zone_id = zone_id
         self._suffix = f".{domain}."
@@ -28,11 +29,13 @@ class HostedZone:
             }
         # A new zone has 15 minutes, for which a name looked up too early would stay unknown.
         slow = [each for each in found if each["Type"] == "SOA" and each["TTL"] > _TTL]
-        self._send([("UPSERT", each | {"TTL": _TTL}) for each in slow])
+        self._send([("UPSERT", each | {"TTL": _TTL}) for each in slow if self._is_ours])
         self._records = {
             each["Name"].removesuffix(self._suffix): each
             for each in found
-            if each["Type"] == "A" and "ResourceRecords" in each
+            if each["Type"] == "A"
+            and "ResourceRecords" in each
+            and each["Name"].endswith(self._suffix)
         }
         return {
             name: record["ResourceRecords"][0]["Value"] for name, record in self._records.items()

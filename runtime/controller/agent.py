@@ -1,5 +1,6 @@
 """Polls for the desired settings, applies them, and records the verdict that a deploy waits for."""
 
+import json
 import logging
 import os
 import subprocess
@@ -11,7 +12,10 @@ from ...config.names import controller_name
 from .. import paths
 from ..aws.clients import AWS_ERRORS
 from ..commands import CommandError
+from ..node.accounts import make_homes
 from ..node.host import Host
+from ..node.preparing import keep_up
+from .queries import serve_queries
 from .releases import fetch_release, switch_to
 from .requests import serve_requests
 from .retiring import spent_nodes
@@ -22,6 +26,7 @@ _POLL_SECONDS = 2
 _RETRY_SECONDS = 60
 # Each trim reconfigures Slurm, so nodes that empty one by one go in batches.
 _SECONDS_BETWEEN_TRIMS = 15
+_SECONDS_BETWEEN_SYNCS = 15
 
 
 class _UnjudgedError(Exception):
@@ -35,6 +40,8 @@ class Agent:
         self._in_force = ""
         self._retry_at = 0.0
         self._trim_at = 0.0
+        self._syncs_users = False
+        self._sync_at = 0.0
 
     def look(self) -> None:
         desired, now = self._host.table.get("settings", "desired"), time.monotonic()
@@ -45,6 +52,9 @@ class Agent:
         elif self._in_force and now > self._trim_at and spent_nodes():
             self._trim_at = now + _SECONDS_BETWEEN_TRIMS
             self._apply(self._in_force)
+        elif self._syncs_users and now > self._sync_at:
+            self._sync_at = now + _SECONDS_BETWEEN_SYNCS
+            make_homes(keep_up(self._host, json.loads(paths.SETTINGS.read_text())["config"]))
 
     def _judge(self, desired: dict[str, str]) -> None:
         table, reason = self._host.table, self._apply(desired["key"])
@@ -62,8 +72,9 @@ class Agent:
 
     def _apply(self, key: str) -> str:
         """Returns why the settings were rejected, or nothing."""
+        document = self._host.fetch_settings(key)
         try:
-            release = fetch_release(self._host, self._host.fetch_settings(key)["runtime"])
+            release = fetch_release(self._host, document["runtime"])
         except CommandError as error:
             log.error("rejected %s: %s", key, error)
             return str(error)
@@ -81,6 +92,7 @@ class Agent:
             return done.stdout.strip() or done.stderr.strip()[-1500:] or "It was killed."
         log.info("applied %s as %s", key, paths.SETTINGS)
         self._in_force = key
+        self._syncs_users = document["config"]["network"]["submitters"]["sync_users"]
         if release != paths.CURRENT.resolve():
             switch_to(release)
         return ""
@@ -93,12 +105,13 @@ def main() -> None:
     agent = Agent(host)
     # boto3 makes clients on one thread at a time, so this one is made here.
     threading.Thread(target=serve_requests, args=(host.table,), daemon=True).start()
+    threading.Thread(target=serve_queries, daemon=True).start()
     while paths.CURRENT.resolve() == paths.LIB:
         try:
             if not paths.STEPPING_DOWN.exists():
                 agent.look()
             last_error = ""
-        except (*AWS_ERRORS, _UnjudgedError) as error:
+        except (*AWS_ERRORS, CommandError, _UnjudgedError) as error:
             if str(error) != last_error:
                 log.warning("trying again after: %s", error)
             last_error = str(error)

@@ -17,14 +17,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ...config.names import controller_name
+from ...config.names import EFS_OPTIONS, controller_name
 from .. import files, paths
-from ..aws.clients import AWS_ERRORS
+from ..aws.clients import AWS_ERRORS, error_code
 from ..commands import CommandError, run
 from ..node.accounts import make_homes
 from ..node.host import Host
+from ..node.mounts import Mount
 from ..node.preparing import Part, prepare_host
 from ..node.ssh import public_host_key
+from ..node.synced_accounts import all_accounts
 from ..settings import Settings, parse_settings
 from .layout import controller_files
 from .retiring import retired_nodes, spent_nodes
@@ -37,7 +39,7 @@ def main(key: str) -> int:
         _apply(Host.this(), key)
     except AWS_ERRORS as error:
         print(error)
-        return os.EX_TEMPFAIL
+        return 1 if error_code(error) == "ResourceNotFoundException" else os.EX_TEMPFAIL
     except CommandError as error:
         print(error)
         return 1
@@ -70,9 +72,10 @@ def _apply(host: Host, key: str) -> None:
 def _prepare(host: Host, document: dict[str, Any], settings: Settings) -> None:
     name = controller_name(host.slot)
     zone = next(each.zone for each in settings.resources.controllers if each.name == name)
+    state_address = settings.resources.state_addresses[zone]
 
     def after_mounts() -> None:
-        make_homes(document["config"])
+        make_homes(all_accounts(host, document["config"]))
         state = paths.SLURM_STATE / "state"
         state.mkdir(mode=0o700, exist_ok=True)
         shutil.chown(state, "slurm", "slurm")
@@ -83,7 +86,9 @@ def _prepare(host: Host, document: dict[str, Any], settings: Settings) -> None:
         zone=zone,
         scripts=document["config"]["controllers"]["scripts"],
         access_role=document["resources"]["access_roles"].get("controller"),
-        mounts={paths.SLURM_STATE: settings.resources.state_addresses[zone]},
+        # What only some queues need must not be able to keep a controller from starting.
+        uses=lambda each: each["queues"] is None and each["type"] != "lustre",
+        own_mounts=(Mount(paths.SLURM_STATE, f"{state_address}:/", "nfs4", EFS_OPTIONS),),
         after_mounts=after_mounts,
     )
     cluster_key = host.fetch_cluster_key(document)

@@ -15,7 +15,7 @@ from ..commands import CommandError
 from ..manager.layout import Layout
 from ..settings import parse_settings
 from ..slurm.client import Slurm
-from .stepping_down import jobs_tied_to_this_host, step_down
+from .stepping_down import jobs_tied_to, step_down
 from .telling import Status, is_alive, tell_job, tell_node, tell_status
 
 _FLEET_DONE = {
@@ -50,6 +50,8 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser(
         "step-down", help="give way to a new controller; prints the jobs that stand in the way"
     )
+    tied = commands.add_parser("tied-to", help="print the jobs that would die with a host")
+    tied.add_argument("host")
     return parser
 
 
@@ -111,7 +113,7 @@ def _roll(queue: str) -> str:
 
 def _step_down() -> str:
     _require_root()
-    if not (jobs := jobs_tied_to_this_host()):
+    if not (jobs := jobs_tied_to(socket.gethostname())):
         step_down()
     return " ".join(jobs)
 
@@ -142,6 +144,8 @@ def main() -> int:
             print(_fleet(arguments.verb, arguments.now))
         elif arguments.command == "roll":
             print(_roll(arguments.queue))
+        elif arguments.command == "tied-to":
+            print(*jobs_tied_to(arguments.host))
         elif arguments.command == "step-down":
             print(_step_down())
         elif arguments.command == "why":

@@ -6,6 +6,7 @@ So the commands need no route into the VPC, and IAM decides who may give them.
 import base64
 import json
 import logging
+import pwd
 import subprocess
 import sys
 import time
@@ -49,7 +50,7 @@ def serve_requests(table: Table) -> None:
                 # Taken before it is run: a command must not be obeyed twice.
                 table.delete_many([(REQUEST, request_id)])
                 if time.time() < request["expires"]:
-                    table.put(ANSWER, request_id, _run(request["argv"]).packed())
+                    table.put(ANSWER, request_id, run_command(request["argv"]).packed())
             last_error = ""
         except (*AWS_ERRORS, NewerFormatError, UnfinishedWriteError) as error:
             if str(error) != last_error:
@@ -58,7 +59,7 @@ def serve_requests(table: Table) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-def _run(argv: list[str]) -> Answer:
+def run_command(argv: list[str], user: str | None = None) -> Answer:
     try:
         done = subprocess.run(
             [sys.executable, "-P", "-m", f"{__package__}.command", *argv],
@@ -66,6 +67,8 @@ def _run(argv: list[str]) -> Answer:
             capture_output=True,
             errors="replace",
             timeout=120,
+            user=user,
+            group=user and pwd.getpwnam(user).pw_gid,
         )
     except subprocess.TimeoutExpired:
         return Answer(1, "", "The command did not end on the controller.\n")

@@ -1,14 +1,12 @@
 """Takes a controller out of service with its state saved. Its group then replaces it."""
 
-import socket
-
 from ...errors import SlurmtideError
 from .. import paths
 from ..commands import CommandError, run
 from ..slurm.client import run_slurm
 
 
-def jobs_tied_to_this_host() -> list[str]:
+def jobs_tied_to(host: str) -> list[str]:
     """An srun or salloc dies with the host that it was typed on."""
     try:
         lines = run_slurm(["squeue", "--all", "-h", "-OJobID: ,BatchFlag: ,AllocNodes:"])
@@ -17,7 +15,7 @@ def jobs_tied_to_this_host() -> list[str]:
             return []  # A controller that does not work is the one to replace.
         raise SlurmtideError(f"Slurm gave no answer: {error}") from None
     jobs = (line.split() for line in lines.splitlines())
-    return [job for job, *rest in jobs if rest == ["0", socket.gethostname()]]
+    return [job for job, *rest in jobs if rest == ["0", host]]
 
 
 def step_down() -> None:

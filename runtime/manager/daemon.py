@@ -68,7 +68,10 @@ def _services(settings: Settings) -> Services:
         fleets=ec2,
         table=Table(client("dynamodb", region, attempts=2), resources.table),
         zone=HostedZone(
-            client("route53", region), resources.hosted_zone_id, settings.config.network.domain
+            client("route53", region),
+            resources.hosted_zone_id,
+            settings.config.network.domain,
+            is_ours=not settings.config.network.hosted_zone_id,
         ),
         events=EventQueue(client("sqs", region, attempts=1), resources.events_queue_url),
         keep_console=_keep_console,

@@ -1,70 +1,119 @@
-"""The cluster file's users and groups, with the same numbers on every host."""
+"""The cluster's users and groups, with the same numbers and keys on every host."""
 
 import grp
 import os
 import pwd
 import shutil
+import sys
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from .. import files
 from ..commands import CommandError, run
 
+KEYS = Path("/etc/ssh/slurmtide_keys")
 _DECLARED = Path("/etc/sysusers.d/slurmtide.conf")
 
 
-def set_accounts(config: dict[str, Any]) -> None:
-    users = config["users"]
-    gids = {name: group["gid"] for name, group in config["groups"].items()}
-    gids |= {name: user["uid"] for name, user in users.items()}
-    lines = [f"g {name} {gid}" for name, gid in gids.items()]
+@dataclass(frozen=True, slots=True)
+class User:
+    uid: int
+    gid: int
+    groups: tuple[str, ...]
+    sudo: bool = False
+    ssh_keys: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Accounts:
+    users: Mapping[str, User]
+    groups: Mapping[str, int]
+
+    @classmethod
+    def of(cls, config: dict[str, Any]) -> "Accounts":
+        users = {
+            name: User(each["uid"], each["uid"], each["groups"], each["sudo"], each["ssh_keys"])
+            for name, each in config["users"].items()
+        }
+        groups = {name: each["gid"] for name, each in config["groups"].items()}
+        return cls(users, groups | {name: each.gid for name, each in users.items()})
+
+
+def declared() -> list[list[str]]:
+    """The words of each line with which we have made an account on this host."""
+    return list(map(str.split, _DECLARED.read_text().splitlines())) if _DECLARED.exists() else []
+
+
+def set_accounts(accounts: Accounts) -> None:
+    users = accounts.users
+    lines = [f"g {name} {gid}" for name, gid in accounts.groups.items()]
     for name, user in users.items():
-        lines.append(f"u {name} {user['uid']}:{name} - /home/{name} /bin/bash")
-        lines += [f"m {name} {group}" for group in user["groups"]]
-    _remove_all_but(lines)
+        lines.append(f"u {name} {user.uid}:{user.gid} - /home/{name} /bin/bash")
+        lines += [f"m {name} {group}" for group in user.groups]
+    _remove_all_but(set(lines))
+    # Where one is in use, sysusers would take another number without a word.
+    ours = {tuple(words[:2]) for words in declared() if " ".join(words) in lines}
+    wanted = [("g", name, gid) for name, gid in accounts.groups.items()]
+    wanted += [("u", name, user.uid) for name, user in users.items()]
+    if taken := {n for kind, n, id_ in wanted if (kind, n) not in ours and is_taken(kind, n, id_)}:
+        raise CommandError(
+            f"this host already uses the name or the number of {', '.join(sorted(taken))}. "
+            "Choose another in the cluster file."
+        )
     files.write(_DECLARED, "".join(f"{line}\n" for line in lines))
     run(["systemd-sysusers", _DECLARED], timeout=300)
 
-    # sysusers takes another number without a word when the one asked for is in use.
-    wrong = [name for name, gid in gids.items() if grp.getgrnam(name).gr_gid != gid]
-    wrong += [name for name, user in users.items() if pwd.getpwnam(name).pw_uid != user["uid"]]
-    if wrong:
-        raise CommandError(
-            f"this host already uses the name or the number of {', '.join(sorted(set(wrong)))}. "
-            "Choose another in the cluster file."
-        )
-    rules = (
-        f"{name} ALL=(ALL:ALL) NOPASSWD: ALL\n" for name, user in users.items() if user["sudo"]
-    )
+    rules = (f"{name} ALL=(ALL:ALL) NOPASSWD: ALL\n" for name, user in users.items() if user.sudo)
     files.write(Path("/etc/sudoers.d/slurmtide"), "".join(rules), mode=0o440)
+    keyed = {KEYS / name: user.ssh_keys for name, user in users.items() if user.ssh_keys}
+    for path, keys in keyed.items():
+        files.write(path, "".join(f"{key}\n" for key in keys))
+    for path in set(KEYS.glob("*")) - keyed.keys():
+        path.unlink()
 
 
-def _remove_all_but(lines: list[str]) -> None:
+def is_taken(kind: str, name: str, number: int) -> bool:
+    """Whether this host has the name with another number, or the number under another name."""
+    by_name, by_number = (
+        (pwd.getpwnam, pwd.getpwuid) if kind == "u" else (grp.getgrnam, grp.getgrgid)
+    )
+    with suppress(KeyError):
+        return by_name(name)[2] != number
+    with suppress(KeyError):
+        return by_number(number)[0] != name
+    return False
+
+
+def _remove_all_but(lines: set[str]) -> None:
     """sysusers only adds. Files, homes too, stay as they are."""
-    before = _DECLARED.read_text().splitlines() if _DECLARED.exists() else []
-    names = {tuple(line.split()[:2]) for line in lines}
-    for line in reversed(before):
-        kind, name, group, *_ = line.split()
-        with suppress(KeyError):  # It is gone already.
-            if kind == "m" and line not in lines and name in grp.getgrnam(group).gr_mem:
+    for words in reversed(declared()):
+        kind, name, group, *_ = words
+        if " ".join(words) in lines:
+            continue
+        # It is gone already, or is not of this host's own files.
+        with suppress(CommandError):
+            if kind == "m":
                 run(["gpasswd", "--delete", name, group])
-            elif kind == "u" and (kind, name) not in names and pwd.getpwnam(name):
-                run(["userdel", "--force", name])
-            elif kind == "g" and (kind, name) not in names and grp.getgrnam(name):
-                run(["groupdel", "--force", name])
+            else:
+                run(["userdel" if kind == "u" else "groupdel", "--force", name])
 
 
-def make_homes(config: dict[str, Any]) -> None:
+def make_homes(accounts: Accounts) -> None:
     """Only the controller does this. A folder that is there is left as it is."""
-    for name, user in config["users"].items():
+    for name, user in accounts.users.items():
         home = Path("/home", name)
         if os.path.lexists(home):
             continue
-        draft = Path(tempfile.mkdtemp(dir=home.parent, prefix=f".{name}."))
-        shutil.copytree("/etc/skel", draft, dirs_exist_ok=True)
-        draft.chmod(0o750)
-        for path in [*draft.rglob("*"), draft]:
-            os.lchown(path, user["uid"], user["uid"])
-        draft.rename(home)
+        try:
+            with tempfile.TemporaryDirectory(dir=home.parent, prefix=f".{name}.") as scratch:
+                draft = Path(shutil.copytree("/etc/skel", Path(scratch, name)))
+                draft.chmod(0o750)
+                for path in [*draft.rglob("*"), draft]:
+                    os.lchown(path, user.uid, user.gid)
+                draft.rename(home)
+        except OSError as error:  # A filer may not let root write, and then has its own way.
+            print(f"slurmtide: cannot make {home}: {error}", file=sys.stderr)

@@ -72,6 +72,7 @@ def _part(binding: dict[str, Any], settings: dict[str, Any]) -> Part:
         zone=offering["zone"],
         scripts=queue["scripts"],
         access_role=roles[f"queue/{pool['queue']}"] if any(queue["aws_access"].values()) else None,
+        uses=lambda keys: keys["queues"] is None or pool["queue"] in keys["queues"],
         variables={
             "QUEUE": pool["queue"],
             "POOL": pool["name"],

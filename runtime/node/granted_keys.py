@@ -1,9 +1,12 @@
-"""sshd's AuthorizedKeysCommand: prints the key that an admin has just let in, through the table."""
+"""sshd's AuthorizedKeysCommand: prints a key that an admin has just let in, and the directory's."""
 
 import sys
 import time
+from contextlib import suppress
 
 from ..aws.clients import AWS_ERRORS
+from ..commands import CommandError, run
+from . import directory
 from .host import Host
 
 KIND = "ssh-key"
@@ -14,11 +17,15 @@ def grant_id(instance_id: str, user: str, fingerprint: str) -> str:
 
 
 def main(user: str, fingerprint: str) -> None:
+    if directory.CONFIG.exists():
+        with suppress(CommandError):  # It has no such user.
+            print(run(["sss_ssh_authorizedkeys", "--", user], timeout=20))
     host = Host.this()
     try:
         grant = host.table.get(KIND, grant_id(host.instance_id, user, fingerprint))
     except AWS_ERRORS as error:
-        sys.exit(f"slurmtide: {error}")
+        print(f"slurmtide: {error}", file=sys.stderr)  # A failure would void the keys above.
+        return
     if grant and time.time() < grant["expires"]:
         print(grant["key"])
 

@@ -1,6 +1,8 @@
 """This instance: what its user data says of it, and its way to the cluster's records."""
 
+import base64
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -47,8 +49,16 @@ class Host:
     def fetch(self, key: str, bucket: str | None = None) -> bytes:
         return self._s3.get_object(Bucket=bucket or self.bucket, Key=key)["Body"].read()
 
-    def fetch_cluster_key(self, settings: dict[str, Any]) -> str:
-        secrets = client("secretsmanager", self.region)
-        return secrets.get_secret_value(SecretId=settings["resources"]["cluster_key"])[
-            "SecretString"
-        ]
+    def fetch_cluster_key(self, settings: dict[str, Any]) -> bytes:
+        """A binary secret is the key itself. Text is too, unless it is the base64 of one."""
+        key = self.fetch_secret(settings["resources"]["cluster_key"])
+        if isinstance(key, bytes):
+            return key
+        with suppress(ValueError):
+            if len(decoded := base64.b64decode("".join(key.split()), validate=True)) >= 32:
+                return decoded
+        return key.encode()
+
+    def fetch_secret(self, arn: str) -> str | bytes:
+        found = client("secretsmanager", self.region).get_secret_value(SecretId=arn)
+        return found.get("SecretBinary") or found["SecretString"]

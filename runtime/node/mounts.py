@@ -1,41 +1,51 @@
-"""Mounts EFS file systems by address, so that DNS cannot hold up a boot."""
+"""Mounts the storage. EFS and ONTAP go by address, so that DNS cannot hold up a boot."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from .. import files
 from ..commands import CommandError, run
 
 _FSTAB = Path("/etc/fstab")
-_OPTIONS = "nfsvers=4.1,rsize=1048576,wsize=1048576,hard,timeo=600,retrans=2,noresvport,_netdev"
 # A new mount target or security group rule can take a minute or two to work.
-_PATIENCE = 180
+_PATIENCE = 120
 
 
-def mount_all(addresses: Mapping[Path, str]) -> None:
-    in_order = sorted(addresses.items())  # parents first
-    lines = [f"{address}:/ {path} nfs4 {_OPTIONS},noauto 0 0" for path, address in in_order]
-    wanted = {tuple(line.split()[:2]) for line in lines}
-    for source, path, *_ in map(str.split, reversed(files.own_lines(_FSTAB))):
-        if (source, path) not in wanted and _is_mounted(Path(path)):
+@dataclass(frozen=True, slots=True, order=True)
+class Mount:
+    path: Path
+    source: str
+    type: str
+    options: str
+
+    @property
+    def line(self) -> str:
+        return f"{self.source} {self.path} {self.type} {self.options},_netdev,noauto 0 0"
+
+
+def mount_all(mounts: Iterable[Mount]) -> None:
+    in_order = sorted(mounts)  # parents first
+    lines = [each.line for each in in_order]
+    for line in reversed(files.own_lines(_FSTAB)):
+        if line not in lines and _is_mounted(path := Path(line.split()[1])):
             # Its server may be gone already, so nothing here may ask it anything.
             run(["umount", "--lazy", "--no-canonicalize", path])
     files.set_own_lines(_FSTAB, lines)
     deadline = time.monotonic() + _PATIENCE
-    for path, _ in in_order:
-        path.mkdir(parents=True, exist_ok=True)
-        while not _is_mounted(path):
+    for each in in_order:
+        while not _is_mounted(each.path):
             try:
-                run(["mount", path], timeout=30)
-            except CommandError:
+                each.path.mkdir(parents=True, exist_ok=True)
+                run(["mount", each.path], timeout=30)
+            except CommandError as error:
                 if time.monotonic() > deadline:
-                    raise
+                    raise CommandError(f"{each.source} cannot be mounted: {error}") from None
                 time.sleep(3)
 
 
 def _is_mounted(path: Path) -> bool:
     # Not Path.is_mount: it asks the server, and hangs when that is away.
-    table = Path("/proc/self/mounts").read_text().splitlines()
-    mounted = {line.split()[1] for line in table}
+    mounted = {line.split()[1] for line in Path("/proc/self/mounts").read_text().splitlines()}
     return str(path) in mounted or str(path.resolve()) in mounted

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from .. import files, paths
-from ..commands import run
-from .accounts import set_accounts
+from ..commands import CommandError, run
+from .accounts import Accounts, set_accounts
+from .directory import join_directory
 from .host import Host
-from .mounts import mount_all
+from .mounts import Mount, mount_all
 from .naming import set_names
 from .scripts import ScriptRunner
 from .ssh import set_up_ssh
+from .synced_accounts import all_accounts
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,16 +27,20 @@ class Part:
     scripts: Mapping[str, list[dict[str, Any]]]
     access_role: str | None
     variables: Mapping[str, str] = field(default_factory=dict)
-    mounts: Mapping[Path, str] = field(default_factory=dict)
+    # Whether it mounts a file system, given that one's keys.
+    uses: Callable[[dict[str, Any]], bool] = lambda _: True
+    own_mounts: tuple[Mount, ...] = ()
     after_mounts: Callable[[], None] = lambda: None
 
 
-def prepare_host(host: Host, settings: dict[str, Any], cluster_key: str, part: Part) -> None:
+def prepare_host(host: Host, settings: dict[str, Any], cluster_key: bytes, part: Part) -> None:
     paths.RUN.mkdir(exist_ok=True)
     run(["nft", "--file", paths.RESOURCES / "root-only.nft"])
-    set_up_ssh(cluster_key)  # First, so that an admin can look into whatever fails below.
+    config = settings["config"]
+    # First, so that an admin can look into whatever fails below.
+    set_up_ssh(cluster_key, is_login=part.role == "login", has_directory=bool(config["directory"]))
     set_names(part.name, settings)
-    set_accounts(settings["config"])
+    keep_up(host, config)
 
     changed = files.write(Path("/etc/munge/munge.key"), cluster_key, mode=0o400, owner="munge")
     run(["systemctl", "restart" if changed else "start", "munge"])
@@ -50,12 +56,32 @@ def prepare_host(host: Host, settings: dict[str, Any], cluster_key: str, part: P
     }
     variables = {f"SLURMTIDE_{key}": value for key, value in facts.items()}
     scripts = ScriptRunner(host, variables, part.access_role)
-    addresses = settings["resources"]["storage_addresses"]
-    shared = {
-        Path(each["mount"]): addresses[name][part.zone]
-        for name, each in settings["config"]["storage"].items()
-    }
+    sources = settings["resources"]["storage_sources"]
+    shared = [
+        Mount(Path(each["mount"]), sources[name][part.zone], each["fstype"], each["all_options"])
+        for name, each in config["storage"].items()
+        if part.uses(each)
+    ]
     scripts.run("on_start", part.scripts["on_start"])
-    mount_all({**part.mounts, **shared})
+    join_directory(host, config["directory"])  # A script may have had to set up apt for this.
+    mount_all([*part.own_mounts, *shared])
     part.after_mounts()
     scripts.run("on_ready", part.scripts["on_ready"])
+
+
+def keep_up(host: Host, config: dict[str, Any]) -> Accounts:
+    """The part that can change under a running job."""
+    set_accounts(accounts := all_accounts(host, config))
+    zone, link = (
+        Path("/usr/share/zoneinfo", config["timezone"] or "Etc/UTC"),
+        Path("/etc/localtime"),
+    )
+    if link.resolve() != zone.resolve():
+        if not zone.exists():
+            raise CommandError(
+                f"this host knows no time zone {config['timezone']}. Use its new name."
+            )
+        (draft := link.with_suffix(".new")).unlink(missing_ok=True)
+        draft.symlink_to(zone)
+        draft.replace(link)
+    return accounts

@@ -8,16 +8,18 @@ from typing import Any
 from .. import files, paths
 from ..aws.clients import AWS_ERRORS
 from ..commands import CommandError
-from .accounts import set_accounts
 from .credentials import URL
 from .host import Host
+from .preparing import keep_up
 
 
 def refresh(host: Host) -> None:
-    applied = host.table.get("settings", "applied")
-    if applied and applied["key"] != json.loads(paths.SETTINGS.read_text())["key"]:
-        settings = host.fetch_settings(applied["key"])
-        set_accounts(settings["config"])
+    settings = json.loads(paths.SETTINGS.read_text())
+    key = (host.table.get("settings", "applied") or settings)["key"]
+    if is_new := key != settings["key"]:
+        settings = host.fetch_settings(key)
+    if is_new or settings["config"]["network"]["submitters"]["sync_users"]:
+        keep_up(host, settings["config"])
         write_task_prolog(settings["config"])
         files.write(paths.SETTINGS, json.dumps(settings))
 

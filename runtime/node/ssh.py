@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .. import files, paths
 from ..commands import CommandError, run
+from .accounts import KEYS
 
 _HOST_KEY = Path("/etc/ssh/slurmtide_host_key")
 _ADMIN, _ADMIN_HOME = "admin", "/var/lib/admin"
@@ -16,7 +17,7 @@ _ADMIN, _ADMIN_HOME = "admin", "/var/lib/admin"
 _ED25519_HEADER = bytes.fromhex("302e020100300506032b657004220420")
 _CONFIG = f"""\
 HostKey {_HOST_KEY}
-PasswordAuthentication no
+AuthorizedKeysFile {KEYS}/%u .ssh/authorized_keys
 KbdInteractiveAuthentication no
 AuthorizedKeysCommand /usr/bin/env PYTHONPATH={paths.CURRENT} /usr/bin/python3 -P -m \
 {__package__}.granted_keys %u %f
@@ -24,24 +25,27 @@ AuthorizedKeysCommandUser root
 """
 
 
-def set_up_ssh(cluster_key: str) -> None:
+def set_up_ssh(cluster_key: bytes, *, is_login: bool, has_directory: bool) -> None:
+    # Only a directory's users have passwords.
+    passwords = "yes" if is_login and has_directory else "no"
+    config = f"{_CONFIG}PasswordAuthentication {passwords}\nX11Forwarding yes\n"
     changed = files.write(_HOST_KEY, _host_key(cluster_key), mode=0o600)
-    if files.write(Path("/etc/ssh/sshd_config.d/10-slurmtide.conf"), _CONFIG) or changed:
+    if files.write(Path("/etc/ssh/sshd_config.d/10-slurmtide.conf"), config) or changed:
         run(["systemctl", "try-reload-or-restart", "--no-block", "ssh"])
     _move_admin_home()
 
 
-def public_host_key(cluster_key: str) -> str:
+def public_host_key(cluster_key: bytes) -> str:
     with tempfile.NamedTemporaryFile("w", dir="/run") as file:
         file.write(_host_key(cluster_key))
         file.flush()
         return run(["ssh-keygen", "-y", "-f", file.name]).strip()
 
 
-def _host_key(cluster_key: str) -> str:
+def _host_key(cluster_key: bytes) -> str:
     """All hosts have the same, so that a replaced one raises no alarm. It comes from the munge key,
     with which one is root on every host anyway."""
-    seed = hmac.digest(cluster_key.encode(), b"ssh host key", "sha256")
+    seed = hmac.digest(cluster_key, b"ssh host key", "sha256")
     body = base64.b64encode(_ED25519_HEADER + seed).decode()
     return f"-----BEGIN PRIVATE KEY-----\n{body}\n-----END PRIVATE KEY-----\n"
 

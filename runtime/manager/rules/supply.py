@@ -122,7 +122,11 @@ class Supply:
             template_id=template_id,
             template_version=version,
             choices=tuple(
-                Choice(each, layout.resources.subnets[each.zone], groups.get(each.zone))
+                Choice(
+                    each,
+                    pool.own_subnet(each.zone) or layout.resources.subnets[each.zone],
+                    groups.get(each.zone),
+                )
                 for each in offerings
             ),
             count=count,

@@ -1,0 +1,136 @@
+"""Resolves the network, and where in it each role and pool runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from . import catalogue, values
+from .model import Network, Submitters, Subnet
+from .problems import KeyPath, Report, suggestion
+
+_MOST_FURTHER_GROUPS = 4  # An interface takes five.
+_MOST_SUBMITTERS = 10
+
+
+def resolve_network(
+    keys: dict[str, Any], name: str, region: str, known: Mapping[str, str], report: Report
+) -> Network:
+    """`known` has the zones of subnets that the account has been asked about."""
+    subnets = _subnets(keys["subnets"], known, ("network", "subnets"), report)
+    is_existing = bool(keys["vpc_id"]) or report.is_spoiled(("network", "vpc_id"))
+    zones = (_existing if is_existing else _new)(keys, subnets, region, report)
+    for zone in zones:
+        if region and zone[:-1] != region:
+            path = ("network", "subnets" if is_existing else "zones")
+            report.add(path, f"{zone} is not in {region}. Write {region}{zone[-1]}.")
+    path = ("network", "domain")
+    if keys["hosted_zone_id"] and "domain" not in keys and not report.is_spoiled(path):
+        report.add(
+            path, "is missing. Add it: the zone's name, or a name below it for this cluster."
+        )
+    submitters = Submitters(**keys["submitters"])
+    if len(submitters.cidrs + submitters.security_groups) > _MOST_SUBMITTERS:
+        message = f"this takes {_MOST_SUBMITTERS} groups and ranges in all. Merge some."
+        report.add(("network", "submitters"), message)
+    return Network(
+        cidr=keys.get("cidr", None if is_existing else "10.20.0.0/16"),
+        zones=zones,
+        domain=keys.get("domain", f"{name}.internal"),
+        egress=None if is_existing else keys.get("egress", "nat"),
+        vpc_id=keys["vpc_id"],
+        subnets=subnets,
+        hosted_zone_id=keys["hosted_zone_id"],
+        submitters=submitters,
+    )
+
+
+def _new(
+    keys: dict[str, Any], subnets: tuple[Subnet, ...], region: str, report: Report
+) -> tuple[str, ...]:
+    if subnets:
+        report.add(("network", "subnets"), "these need their VPC. Add network.vpc_id.")
+    try:
+        values.check_new_vpc_range(keys.get("cidr", "10.20.0.0/16"))
+    except ValueError as error:
+        report.add(("network", "cidr"), str(error))
+    path, regions = ("network", "zones"), catalogue.zones_by_region()
+    zones = keys.get("zones", regions.get(region, ())[:2])
+    if region and not zones and not report.is_spoiled(path):
+        if "zones" in keys:
+            report.add(path, "is empty. Name at least one zone, or remove the key.")
+        else:
+            hint = suggestion(region, regions, "Check its spelling.")
+            report.add(
+                ("region",), f'no region "{region}". {hint} If it is new, set network.zones.'
+            )
+    return zones
+
+
+def _existing(
+    keys: dict[str, Any], subnets: tuple[Subnet, ...], _: str, report: Report
+) -> tuple[str, ...]:
+    """No zones, for as long as that of any subnet is unknown."""
+    if "egress" in keys:
+        report.add(("network", "egress"), "an existing VPC has its own routes. Remove this.")
+    if not subnets and not report.is_spoiled(("network", "subnets")):
+        report.add(("network", "subnets"), "is missing. Add the VPC's subnets, one in each zone.")
+    zones = tuple(each.zone for each in subnets if each.zone)
+    if len(zones) < len(subnets):
+        return ()
+    if keys.get("zones") and zones and set(keys["zones"]) != set(zones):
+        report.add(("network", "zones"), f"the subnets are in {', '.join(zones)}. Remove this.")
+    return keys.get("zones") or zones
+
+
+def _subnets(
+    listed: Any, known: Mapping[str, str], path: KeyPath, report: Report
+) -> tuple[Subnet, ...]:
+    subnets = tuple(Subnet(each["id"], each["zone"] or known.get(each["id"])) for each in listed)
+    first: dict[str | None, Subnet] = {}
+    for each in subnets:
+        if each.zone and first.setdefault(each.zone, each) is not each:
+            both = f"{first[each.zone].id} and {each.id} are both in {each.zone}"
+            report.add(path, f"{both}, and a launch takes one subnet in a zone. Remove one.")
+    return subnets
+
+
+@dataclass(frozen=True, slots=True)
+class Placer:
+    network: Network
+    known: Mapping[str, str]
+    report: Report
+
+    def resolve(
+        self, keys: dict[str, Any], paths: Mapping[str, KeyPath], usual_zones: tuple[str, ...]
+    ) -> dict[str, Any]:
+        """The same keys, with zones and subnets filled in. `paths` says where each key stands."""
+        network, report = self.network, self.report
+        known = {**self.known, **{each.id: each.zone for each in network.subnets if each.zone}}
+        subnets = _subnets(keys["subnets"], known, paths["subnets"], report)
+        own = tuple(each.zone for each in subnets if each.zone)
+        is_known = bool(network.zones) and len(own) == len(subnets)
+        if subnets and not network.vpc_id:
+            report.add(paths["subnets"], "these need an existing VPC. Use zones, or add vpc_id.")
+        elif network.zones and (outside := [zone for zone in own if zone not in network.zones]):
+            message = (
+                f"no storage is served in {outside[0]}. Add a subnet there to network.subnets."
+            )
+            report.add(paths["subnets"], message)
+        zones = keys.get("zones")
+        if zones is None or (network.vpc_id and not zones):
+            zones = (own or usual_zones) if is_known else ()
+        usable = own or network.zones
+        fits = zones and set(zones) <= set(usable)
+        if is_known and not fits and not report.is_spoiled(paths["zones"]):
+            owner, more = ("subnets have", "subnets") if own else ("network has", "network.zones")
+            message = f"the {owner} only {', '.join(usable)}. Name some of those, or add to {more}."
+            report.add(paths["zones"], message)
+        if len(keys["security_groups"]) > _MOST_FURTHER_GROUPS:
+            message = f"an instance has room for {_MOST_FURTHER_GROUPS}. Merge some."
+            report.add(paths["security_groups"], message)
+        if network.egress == "endpoints" and not keys["image"] and keys.get("count", 1):
+            report.add(
+                paths["image"],
+                "with egress: endpoints, a host cannot install Slurm. Name an AMI that has it.",
+            )
+        return keys | {"zones": zones, "subnets": subnets}

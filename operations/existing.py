@@ -1,0 +1,148 @@
+"""The things that a cluster file names and slurmtide does not make: are they there, and fit?"""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from ..config.loader import load_config
+from ..config.model import Config
+from ..config.names import domain_claim
+from ..errors import BadInputError
+from .account import Account, asking
+from .deployment import Deployment
+from .findings import Level, Results, filters, listed
+
+
+def load_for_account(file: Path, overrides: Iterable[str]) -> Config:
+    """Also looks up the zones of subnets that the file names by id alone."""
+    config = load_config(file, overrides := list(overrides))
+    if not (unknown := sorted({each.id for each in config.subnets() if not each.zone})):
+        return config
+    with asking("look up the subnets"):
+        ec2 = Account(config.region).client("ec2")
+        found = ec2.describe_subnets(Filters=filters(subnet_id=unknown))["Subnets"]
+    zones = {each["SubnetId"]: each["AvailabilityZone"] for each in found}
+    if missing := [each for each in unknown if each not in zones]:
+        raise BadInputError(
+            f"{file}: {config.region} has no subnet {', '.join(missing)}. Check the id, the region "
+            "and AWS_PROFILE."
+        )
+    return load_config(file, overrides, subnet_zones=zones)
+
+
+def _verdict(problems: list[str], named: object) -> Results:
+    if problems:
+        yield from ((Level.FAILED, each) for each in problems)
+    elif named:
+        yield Level.OK, "All that the file names is there."
+
+
+def _found(ask: Callable[..., Any], **parameters: Any) -> Any:
+    try:
+        return ask(**parameters)
+    except ClientError as error:
+        code = error.response["Error"]["Code"]
+        if "NotFound" in code or code.startswith("NoSuch"):
+            return None
+        raise
+
+
+def check_network(deployment: Deployment, config: Config) -> Results:
+    network, ec2, problems = config.network, deployment.account.client("ec2"), []
+    if not network.vpc_id:
+        return
+    if not (
+        vpcs := listed(
+            deployment, "describe_vpcs", "Vpcs", Filters=filters(vpc_id=[network.vpc_id])
+        )
+    ):
+        yield Level.FAILED, f"{config.region} has no {network.vpc_id}. Check the id and the region."
+        return
+    ranges = [each["CidrBlock"] for each in vpcs[0]["CidrBlockAssociationSet"]]
+    if network.cidr and network.cidr not in ranges:
+        problems.append(f"{network.vpc_id} has {', '.join(ranges)}. Write that as network.cidr.")
+    for name in ("DnsSupport", "DnsHostnames"):
+        answer = ec2.describe_vpc_attribute(VpcId=network.vpc_id, Attribute=f"enable{name}")
+        if not answer[f"Enable{name}"]["Value"]:
+            problems.append(f"A private zone needs enable{name} on {network.vpc_id}. Turn it on.")
+
+    in_the_vpc = {"Filters": filters(vpc_id=[network.vpc_id])}
+    subnets = listed(deployment, "describe_subnets", "Subnets", **in_the_vpc)
+    zones = {each["SubnetId"]: each["AvailabilityZone"] for each in subnets}
+    for each in sorted(config.subnets(), key=lambda each: each.id):
+        if each.id not in zones:
+            problems.append(f"{network.vpc_id} has no {each.id}. Name one of its own.")
+        elif zones[each.id] != each.zone:
+            problems.append(f"{each.id} is in {zones[each.id]}, not {each.zone}. Write that.")
+    named = {group for each in config.placed() for group in each.security_groups}
+    named |= {each.security_group for each in config.storage.values() if each.security_group}
+    groups = listed(deployment, "describe_security_groups", "SecurityGroups", **in_the_vpc)
+    for missing in sorted(named - {each["GroupId"] for each in groups}):
+        problems.append(f"{network.vpc_id} has no {missing}. Name one of its own.")
+    if config.access.connect_endpoint == "create" and not deployment.data_stack:
+        found = ec2.describe_instance_connect_endpoints(**in_the_vpc)["InstanceConnectEndpoints"]
+        for each in (each for each in found if not each["State"].startswith("delete")):
+            problems.append(
+                "A VPC takes one Instance Connect Endpoint. Set access.connect_endpoint to "
+                f"{each['InstanceConnectEndpointId']}."
+            )
+    yield from _verdict(problems, True)
+
+
+def check_hosted_zone(deployment: Deployment, config: Config) -> Results:
+    network, route53, problems = config.network, deployment.account.client("route53"), []
+    if not (zone_id := network.hosted_zone_id):
+        return
+    if not (zone := _found(route53.get_hosted_zone, Id=zone_id)):
+        yield Level.FAILED, f"The account has no hosted zone {zone_id}. Check the id."
+        return
+    name = zone["HostedZone"]["Name"].rstrip(".")
+    if not f".{network.domain}".endswith(f".{name}"):
+        problems.append(f"{zone_id} is {name}. Set network.domain to that, or a name below it.")
+    if network.vpc_id not in [each["VPCId"] for each in zone.get("VPCs", [])]:
+        problems.append(f"{zone_id} is no private zone of the cluster's VPC. Associate the two.")
+    claim = f"{domain_claim(network.domain)}."
+    records = route53.list_resource_record_sets(
+        HostedZoneId=zone_id, StartRecordName=claim, StartRecordType="TXT", MaxItems="1"
+    )["ResourceRecordSets"]
+    for each in (each for each in records if each["Name"] == claim):
+        if (owner := each["ResourceRecords"][0]["Value"].strip('"')) != config.name:
+            fix = f"Set network.domain to {config.name}.{name}."
+            problems.append(f"The cluster {owner} has its nodes in {network.domain}. {fix}")
+    yield from _verdict(problems, True)
+
+
+def check_storage(deployment: Deployment, config: Config) -> Results:
+    account, problems = deployment.account, []
+    named = {name: each for name, each in config.storage.items() if each.id}
+    for name, each in named.items():
+        if each.type == "efs":
+            found = _found(account.client("efs").describe_file_systems, FileSystemId=each.id)
+        elif str(each.id).startswith("fsvol-"):
+            found = _found(account.client("fsx").describe_volumes, VolumeIds=[each.id])
+        else:
+            found = _found(account.client("fsx").describe_file_systems, FileSystemIds=[each.id])
+        if not found:
+            problems.append(f"{config.region} has no {each.type} {each.id}. Check storage.{name}.")
+    yield from _verdict(problems, named)
+
+
+def check_keys(deployment: Deployment, config: Config) -> Results:
+    account, access = deployment.account, config.access
+    password = config.directory and config.directory.secret
+    owners = (config.controllers, config.login, *config.queues.values())
+    policies = {access.permissions_boundary, *(p for o in owners for p in o.aws_access.policies)}
+    asks = [
+        ("kms", "describe_key", "KeyId", access.kms_key),
+        ("secretsmanager", "describe_secret", "SecretId", access.cluster_key_secret),
+        ("secretsmanager", "describe_secret", "SecretId", password),
+        *(("iam", "get_policy", "PolicyArn", arn) for arn in sorted(filter(None, policies))),
+    ]
+    problems = [
+        f"There is no {arn}. Check its spelling."
+        for service, method, key, arn in asks
+        if arn and not _found(getattr(account.client(service), method), **{key: arn})
+    ]
+    yield from _verdict(problems, any(arn for *_, arn in asks))

@@ -1,0 +1,214 @@
+"""Joins this machine to a slurmtide cluster as a submitter, or takes it out again.
+
+mount        mounts the cluster's storage, now and at each boot
+configure    sets up munge and Slurm's commands
+sync-users   sends this machine's users and groups to the cluster, now and every five minutes
+remove       undoes all three, and needs no cluster
+
+It runs alone, as root, on the system's Python 3 and the AWS CLI.
+"""
+
+from __future__ import annotations
+
+import base64
+import grp
+import json
+import os
+import pwd
+import re
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+_FACTS = "{}"  # The deploy writes them here.
+CLUSTER = json.loads(_FACTS)
+
+_MARK = f" # slurmtide {CLUSTER.get('name')}"
+_STATE = Path("/var/lib/slurmtide-submitter")
+_KEY = Path("/etc/munge/munge.key")
+_UNITS = Path("/etc/systemd/system")
+_SACKD = _UNITS / "slurmtide-sackd.service"
+_SYNC = _UNITS / "slurmtide-sync-users.service"
+_TIMER = _SYNC.with_suffix(".timer")
+
+
+def run(*argv: str | Path, stdin: str = "", check: bool = True) -> str:
+    try:
+        done = subprocess.run(argv, input=stdin, capture_output=True, text=True, timeout=900)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        done = subprocess.CompletedProcess(argv, 1, "", str(error))
+    if done.returncode and check:
+        sys.exit(f"`{' '.join(map(str, argv))}` failed: {done.stderr.strip()}")
+    return done.stdout
+
+
+def aws(*argv: str, stdin: str = "", check: bool = True) -> str:
+    return run("aws", "--region", CLUSTER["region"], *argv, stdin=stdin, check=check)
+
+
+def in_bucket(name: str) -> str:
+    return f"s3://{CLUSTER['bucket']}/submitters/{name}"
+
+
+def own_lines(path: Path, lines: list[str]) -> list[str]:
+    """Replace our lines in a file, and return those that it had."""
+    before = path.read_text().splitlines() if path.exists() else []
+    kept = [line for line in before if not line.endswith(_MARK)]
+    path.write_text("".join(f"{line}\n" for line in kept + [each + _MARK for each in lines]))
+    return [line for line in before if line.endswith(_MARK)]
+
+
+def install(program: str, *packages: str) -> None:
+    if shutil.which(program):
+        return
+    if not shutil.which("apt-get"):
+        sys.exit(f"This machine lacks {program}. Install it, then run this again.")
+    os.environ["DEBIAN_FRONTEND"] = "noninteractive"
+    run("apt-get", "-qq", "update")
+    run("apt-get", "-qq", "install", "--no-install-recommends", *packages)
+
+
+def note_attachment() -> None:
+    """So that `destroy` can warn of this machine."""
+    aws("s3", "cp", "-", in_bucket(f"hosts/{socket.gethostname()}"), stdin="attached\n")
+
+
+def mount() -> None:
+    install("nfsstat", "nfs-common")
+    fstab, lines = Path("/etc/fstab"), {}
+    ours = [line.split()[1] for line in fstab.read_text().splitlines() if line.endswith(_MARK)]
+    for each in sorted(CLUSTER["mounts"], key=lambda each: each["path"]):
+        path = Path(each["path"])
+        if each["type"] == "lustre" and not shutil.which("mount.lustre"):
+            print(f"{path} is left out, as this machine has no Lustre client.")
+            continue
+        if str(path) not in ours and (os.path.ismount(path) or any(path.glob("*"))):
+            path = Path("/mnt", CLUSTER["name"], *path.parts[1:])
+            print(f"{each['path']} is in use here, so the cluster's is at {path}.")
+        lines[path] = f"{each['source']} {path} {each['type']} {each['options']},_netdev,nofail 0 0"
+    own_lines(fstab, list(lines.values()))
+    for path in lines:
+        path.mkdir(parents=True, exist_ok=True)
+        if not run("findmnt", "--noheadings", "--mountpoint", path, check=False):
+            run("mount", path)
+    note_attachment()
+
+
+def cluster_key() -> bytes:
+    """By the same rule as on the cluster's hosts."""
+    asked = ("get-secret-value", "--output=json", "--secret-id", CLUSTER["cluster_key"])
+    secret = json.loads(aws("secretsmanager", *asked))
+    if "SecretBinary" in secret:
+        return base64.b64decode(secret["SecretBinary"])
+    with suppress(ValueError):
+        decoded = base64.b64decode("".join(secret["SecretString"].split()), validate=True)
+        if len(decoded) >= 32:
+            return decoded
+    return secret["SecretString"].encode()
+
+
+def configure() -> None:
+    key, owner = cluster_key(), _STATE / "cluster"
+    if owner.exists() and owner.read_text() != CLUSTER["name"]:
+        sys.exit(f"This machine submits to {owner.read_text()}. Run its remove command first.")
+    if Path("/etc/slurm/slurm.conf").exists():
+        sys.exit("This machine has a Slurm of its own, in /etc/slurm/slurm.conf. Use another.")
+    install("sinfo", "slurm-client", "munge")
+    if not (version := run("dpkg-query", "-W", "slurm-client", check=False).split()[1:]):
+        version = re.findall(r"[0-9.]+", run("rpm", "-q", "slurm", check=False))[:1]
+    if version and not version[0].startswith("24.11"):
+        sys.exit(f"This machine has Slurm {version[0]}, and the cluster 24.11. Install that.")
+    install("sackd", "sackd")
+    _STATE.mkdir(mode=0o700, exist_ok=True)
+    if not owner.exists() and _KEY.exists():
+        shutil.copy2(_KEY, _STATE / "munge.key")
+    owner.write_text(CLUSTER["name"])
+    put_key(key)
+
+    controllers = CLUSTER["controllers"]
+    own_lines(Path("/etc/hosts"), [f"{each['address']} {each['name']}" for each in controllers])
+    servers = ",".join(each["address"] for each in controllers)
+    command = f"{shutil.which('sackd')} --systemd --conf-server {servers}"
+    _SACKD.write_text(
+        "[Unit]\nWants=network-online.target\nAfter=network-online.target munge.service\n"
+        f"[Service]\nType=notify\nExecStart={command}\n"
+        "User=slurm\nRuntimeDirectory=slurm\nRestart=always\nRestartSec=10\n"
+        "[Install]\nWantedBy=multi-user.target\n"
+    )
+    run("systemctl", "disable", "--now", "sackd", check=False)
+    run("systemctl", "daemon-reload")
+    run("systemctl", "enable", "munge", _SACKD.name)
+    run("systemctl", "restart", _SACKD.name)
+    note_attachment()
+    print(run("sinfo"), end="")
+
+
+def put_key(key: bytes) -> None:
+    _KEY.touch(mode=0o400)
+    _KEY.write_bytes(key)
+    shutil.chown(_KEY, "munge", "munge")
+    run("systemctl", "restart", "munge")
+
+
+def send_users() -> None:
+    def is_a_persons(number: int) -> bool:
+        return number > 1000 and not 60_000 < number < 65_536
+
+    groups = [each for each in grp.getgrall() if is_a_persons(each.gr_gid)]
+    users = {
+        user.pw_name: {
+            "uid": user.pw_uid,
+            "gid": user.pw_gid,
+            "groups": [each.gr_name for each in groups if user.pw_name in each.gr_mem],
+        }
+        for user in pwd.getpwall()
+        if is_a_persons(user.pw_uid)
+    }
+    if odd := [name for name in users if not re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_-]{0,30}", name)]:
+        print(f"The cluster cannot take these names: {', '.join(odd)}")
+    accounts = {"users": users, "groups": {each.gr_name: each.gr_gid for each in groups}}
+    aws("s3", "cp", "-", in_bucket("accounts.json"), stdin=json.dumps(accounts))
+
+
+def sync_users() -> None:
+    send_users()
+    command = f"{sys.executable} {Path(__file__).resolve()} send-users"
+    _SYNC.write_text(f"[Service]\nType=oneshot\nUser=root\nExecStart={command}\n")
+    _TIMER.write_text("[Timer]\nOnCalendar=*:0/5\n[Install]\nWantedBy=timers.target\n")
+    run("systemctl", "daemon-reload")
+    run("systemctl", "enable", "--now", _TIMER.name)
+
+
+def remove() -> None:
+    owner = _STATE / "cluster"
+    is_ours = owner.exists() and owner.read_text() == CLUSTER["name"]
+    sends = _SYNC.exists() and Path(__file__).name in _SYNC.read_text().replace("/", " ").split()
+    for unit in [_TIMER, _SYNC] * sends + [_SACKD] * is_ours:
+        run("systemctl", "disable", "--now", unit.name, check=False)
+        unit.unlink(missing_ok=True)
+    if is_ours:
+        run("systemctl", "stop", "munge")
+        _KEY.unlink(missing_ok=True)
+        if (_STATE / "munge.key").exists():
+            put_key((_STATE / "munge.key").read_bytes())
+        shutil.rmtree(_STATE)
+    own_lines(Path("/etc/hosts"), [])
+    for line in reversed(own_lines(Path("/etc/fstab"), [])):
+        run("umount", "--lazy", "--no-canonicalize", line.split()[1], check=False)
+    run("systemctl", "daemon-reload")
+    aws("s3", "rm", in_bucket(f"hosts/{socket.gethostname()}"), check=False)
+    Path(__file__).unlink()
+
+
+if __name__ == "__main__":
+    verbs = {
+        each.__name__.replace("_", "-"): each
+        for each in (mount, configure, sync_users, send_users, remove)
+    }
+    if len(sys.argv) != 2 or sys.argv[1] not in verbs or os.geteuid():
+        sys.exit(__doc__)
+    os.environ["PATH"] += ":/usr/local/bin:/usr/sbin:/sbin"
+    verbs[sys.argv[1]]()

@@ -1,0 +1,89 @@
+"""Users and groups from LDAP or Active Directory, through sssd."""
+
+from pathlib import Path
+from typing import Any
+
+from .. import files, paths
+from ..commands import CommandError, run
+from .host import Host
+
+CONFIG = Path("/etc/sssd/sssd.conf")
+_AUTHORITY = Path("/etc/slurmtide/directory-ca.pem")
+_SYSTEM_AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt"
+_BY_TYPE = {
+    "ldap": {"ldap_schema": "rfc2307", "ldap_user_ssh_public_key": "sshPublicKey"},
+    "active-directory": {
+        "ldap_schema": "ad",
+        "ldap_id_mapping": "true",
+        "ldap_referrals": "false",
+        "ldap_account_expire_policy": "ad",
+        "ldap_user_ssh_public_key": "altSecurityIdentities",
+        "case_sensitive": "false",
+    },
+}
+
+
+def join_directory(host: Host, directory: dict[str, Any] | None) -> None:
+    if not directory:
+        if _AUTHORITY.exists():  # It marks sssd as ours.
+            run(["systemctl", "stop", "sssd"])
+            CONFIG.unlink(missing_ok=True)
+            _AUTHORITY.unlink()
+            _forget_users()
+        return
+    run(["bash", paths.RESOURCES / "install.sh", "directory"], timeout=720)
+    changed = files.write(_AUTHORITY, directory["ca_certificate"] or "")
+    text = _config(directory, _password(host, directory["secret"]))
+    if files.write(CONFIG, text, mode=0o600) or changed:
+        run(["pam-auth-update", "--enable", "mkhomedir"], env={"DEBIAN_FRONTEND": "noninteractive"})
+        run(["systemctl", "stop", "sssd"])
+        _forget_users()
+    try:
+        run(["systemctl", "start", "sssd"], timeout=120)
+    except CommandError:
+        log = run(["journalctl", "--boot", "--unit=sssd", "--output=cat", "--lines=10"])
+        raise CommandError(f"sssd did not start:\n{log}") from None
+
+
+def _forget_users() -> None:
+    for folder in ("db", "mc"):
+        for cache in Path("/var/lib/sss", folder).glob("*"):
+            cache.unlink()
+
+
+def _password(host: Host, secret: str | None) -> str | None:
+    if not secret:
+        return None
+    value = host.fetch_secret(secret)
+    password = (value.decode(errors="replace") if isinstance(value, bytes) else value).rstrip(
+        "\r\n"
+    )
+    if not password.isprintable() or password != password.strip():
+        raise CommandError("directory.secret must hold just the password, on one line.")
+    return password
+
+
+def _config(directory: dict[str, Any], password: str | None) -> str:
+    is_microsoft = directory["type"] == "active-directory"
+    checks = ["filter"] * bool(directory["filter"]) + ["expire"] * is_microsoft
+    settings = {
+        "id_provider": "ldap",
+        "auth_provider": "ldap",
+        "sudo_provider": "none",
+        "access_provider": "ldap" if checks else "permit",
+        "ldap_access_order": ", ".join(checks),
+        "ldap_access_filter": directory["filter"],
+        "ldap_uri": ", ".join(directory["uri"]),
+        "ldap_search_base": directory["base"],
+        "ldap_default_bind_dn": directory["bind_user"],
+        "ldap_default_authtok": password,
+        "ldap_id_use_start_tls": "true",
+        "ldap_tls_reqcert": "demand",
+        "ldap_tls_cacert": _AUTHORITY if directory["ca_certificate"] else _SYSTEM_AUTHORITIES,
+        "min_id": "1001",
+        "fallback_homedir": "/home/%u",
+        "default_shell": "/bin/bash",
+        **_BY_TYPE[directory["type"]],
+    }
+    lines = "".join(f"{key} = {value}\n" for key, value in settings.items() if value)
+    return f"[sssd]\ndomains = directory\n\n[domain/directory]\n{lines}"

@@ -1,0 +1,30 @@
+"""The private hosted zone with the nodes' names: a new one, or a part of the user's."""
+
+from aws_cdk import aws_route53 as route53
+from constructs import Construct
+
+from ..config.model import Config
+from ..config.names import domain_claim
+from .logical_ids import pinned
+
+
+class Dns(Construct):
+    def __init__(self, scope: Construct, config: Config, vpc_id: str) -> None:
+        super().__init__(scope, "Dns")
+        domain = config.network.domain
+        if existing := config.network.hosted_zone_id:
+            self.zone_id = existing
+            claim = route53.CfnRecordSet(
+                self,
+                "DomainClaim",
+                hosted_zone_id=existing,
+                name=domain_claim(domain),
+                type="TXT",
+                ttl="300",
+                resource_records=[f'"{config.name}"'],
+            )
+            pinned(claim)
+        else:
+            vpc = route53.CfnHostedZone.VPCProperty(vpc_id=vpc_id, vpc_region=config.region)
+            zone = route53.CfnHostedZone(self, "HostedZone", name=domain, vpcs=[vpc])
+            self.zone_id = pinned(zone).ref
