@@ -36,7 +36,8 @@ def set_up() -> Images:
     programs = {"node": "nodejs", "npm": "npm"}
     install_packages([package for name, package in programs.items() if not shutil.which(name)], say)
     ensure_cli()
-    return ensure_images(RESOURCES / "install.sh", ["controller", "compute"], say)
+    further_packages = ("sssd-ldap", "libnss-sss", "libpam-sss", "slapd", "ldap-utils")
+    return ensure_images(RESOURCES / "install.sh", ["controller", "compute"], say, further_packages)
 
 
 def _ensure_extra() -> None:

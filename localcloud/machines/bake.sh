@@ -1,9 +1,11 @@
 #!/bin/bash
-# In namespaces of its own: bake.sh ROOT FOLDER SCRIPT ARGUMENT... runs a script on top of a root.
-# What the script changed ends up in FOLDER/baked, and what apt fetched in FOLDER/packages.
+# In namespaces of its own: bake.sh ROOT FOLDER FURTHER SCRIPT ARGUMENT... runs a script on a root.
+# What the script changed ends up in FOLDER/baked, and what apt fetched in FOLDER/packages, along
+# with the packages that FURTHER lists, which are not installed.
 set -euo pipefail
-root=$1 folder=$2 script=$3
-shift 3
+root=$1 folder=$2 script=$4
+read -ra further <<<"$3"
+shift 4
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C.UTF-8 TMPDIR=/tmp
 
 mkdir -p "$folder"/{baked,packages,work,root}
@@ -21,4 +23,8 @@ install -D -m 644 /etc/resolv.conf root/run/systemd/resolve/stub-resolv.conf
 cp "$script" root/tmp/bake
 
 chroot root bash /tmp/bake "$@"
+if ((${#further[@]})); then
+  chroot root apt-get update -qq
+  chroot root apt-get install -qq --download-only --no-install-recommends "${further[@]}"
+fi
 rm -f root/var/cache/apt/*.bin

@@ -1,4 +1,4 @@
-"""What instances boot: Debian 13 as its AMI has it, under a script's work or a mirror for it."""
+"""What instances boot: Debian 13 as its AMI has it, with a mirror, and a script's work or not."""
 
 import fcntl
 import hashlib
@@ -49,10 +49,20 @@ class Images:
     baked: str
 
 
-def ensure_images(script: Path, arguments: Sequence[str], say: Callable[[str], None]) -> Images:
-    """Build what is not there. The script runs in the stock root, as it would for a baked AMI."""
+def ensure_images(
+    script: Path,
+    arguments: Sequence[str],
+    say: Callable[[str], None],
+    further_packages: Sequence[str] = (),
+) -> Images:
+    """Build what is not there. The script runs in the stock root, as it would for a baked AMI.
+
+    The mirror of both images holds what the script installed, and `further_packages`.
+    """
+    further = " ".join(sorted(further_packages))
     root = IMAGES / f"stock-{_digest(_BOOTSTRAP)}"
-    layers = IMAGES / f"layers-{_digest(root, script.read_text(), arguments, _BAKE.read_text())}"
+    recipe = _digest(root, script.read_text(), arguments, further, _BAKE.read_text())
+    layers = IMAGES / f"layers-{recipe}"
 
     def bootstrap(draft: Path) -> None:
         say("Building the Debian 13 image that instances boot. This is done once, in a minute.")
@@ -60,12 +70,13 @@ def ensure_images(script: Path, arguments: Sequence[str], say: Callable[[str], N
 
     def bake(draft: Path) -> None:
         say(f"Running {script.name} in the image, and keeping its packages as a mirror.")
-        _run("bash", _BAKE, root, draft, script, *arguments)
+        _run("bash", _BAKE, root, draft, further, script, *arguments)
         write_mirror_layer(draft / "mirror", draft / "packages")
 
     _ensure(root, bootstrap)
     _ensure(layers, bake)
-    return Images(stock=f"{layers / 'mirror'}:{root}", baked=f"{layers / 'baked'}:{root}")
+    mirror, baked = layers / "mirror", layers / "baked"
+    return Images(stock=f"{mirror}:{root}", baked=f"{mirror}:{baked}:{root}")
 
 
 def _digest(*inputs: object) -> str:
