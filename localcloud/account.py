@@ -16,6 +16,7 @@ from .ec2.model import Ec2
 from .errors import ApiError
 from .faults import Faults
 from .folder import Folder
+from .fsx_store import Store
 from .functions import Functions
 from .iam.guard import Guard
 from .iam.roles import Roles
@@ -36,6 +37,7 @@ class Account:
         self.runner = Runner(folder, image, self._profile_keys, self._instance_halted)
         self.scaling_groups: list[ScalingGroup] = []
         self.regions: dict[str, Ec2] = {}
+        self.fsx_regions: dict[str, Store] = {}
         self._clients: dict[tuple[str, str, str], Any] = {}
         self._lock = threading.Lock()
 
@@ -45,6 +47,10 @@ class Account:
                 surroundings = InMoto(region, self.images)
                 self.regions[region] = Ec2(surroundings, self.runner, self.faults, time.time)
             return self.regions[region]
+
+    def fsx(self, region: str) -> Store:
+        store = Store(region, self.ec2(region), self.folder.exports)
+        return self.fsx_regions.setdefault(region, store)
 
     def advance(self) -> None:
         for ec2 in list(self.regions.values()):
@@ -56,6 +62,13 @@ class Account:
     def call(self, region: str, service: str, action: str, /, **parameters: Any) -> dict[str, Any]:
         """Call a service. Like CloudFormation, take text for numbers and leave out None."""
         return self._call(OWN_KEY, region, service, action, parameters)
+
+    def typed(
+        self, region: str, service: str, action: str, parameters: dict[str, Any]
+    ) -> dict[str, Any]:
+        """The parameters as `call` would send them."""
+        model = self._client(OWN_KEY, region, service).meta.service_model
+        return _fitted(parameters, model.operation_model(action).input_shape)
 
     def ask_moto(
         self, region: str, service: str, action: str, /, **parameters: Any
@@ -87,6 +100,10 @@ class Account:
     def _call(
         self, key: str, region: str, service: str, action: str, parameters: dict[str, Any]
     ) -> dict[str, Any]:
+        method = getattr(self._client(key, region, service), xform_name(action))
+        return method(**self.typed(region, service, action, parameters))
+
+    def _client(self, key: str, region: str, service: str) -> Any:
         with self._lock:
             if (key, region, service) not in self._clients:
                 self._clients[key, region, service] = boto3.client(
@@ -97,9 +114,7 @@ class Account:
                     aws_secret_access_key="local",
                     config=Config(retries={"total_max_attempts": 1}),
                 )
-        client = self._clients[key, region, service]
-        shape = client.meta.service_model.operation_model(action).input_shape
-        return getattr(client, xform_name(action))(**_fitted(parameters, shape))
+        return self._clients[key, region, service]
 
     def _profile_keys(self, region: str, profile: str, session: str) -> tuple[str, str, str]:
         """An instance whose role EC2 cannot assume still boots, and none of its calls works."""

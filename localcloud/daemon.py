@@ -40,7 +40,7 @@ def main(name: str, image: str, notes: str) -> None:
     firewall = Firewall(account)
     firewall.sync()
     account.runner.before_boot = firewall.sync
-    start_resolver()
+    start_resolver(account)
     # Every address of this namespace: loopback for the workstation, and the one for instances.
     endpoint = make_server("0.0.0.0", PORT, gateway, threaded=True)
     tunnels = Tunnels(account, firewall.sync).server()

@@ -52,7 +52,7 @@ class Folder:
 
     @property
     def exports(self) -> Path:
-        """File systems by id, and a link to each from the address of each of its mount targets."""
+        """File systems, volumes and backups by id, and links to them from servers' addresses."""
         return self.path / "exports"
 
     @property

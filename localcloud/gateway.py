@@ -14,7 +14,7 @@ from typing import Any
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug import Request, Response
 
-from . import limits, lookups, wire
+from . import fsx_api, limits, lookups, wire
 from .account import Account
 from .cloudformation.api import CloudFormation
 from .cloudformation.custom import REPLY_PATH
@@ -110,6 +110,8 @@ class Gateway:
             return handler(self._account, call.region, parameters)
         if call.service == "cloudformation":
             return self._cloudformation.call(call.region, call.action, parameters)
+        if call.service == "fsx":
+            return fsx_api.call(self._account.fsx(call.region), call.action, parameters)
         if call.service == "ec2" and ec2_api.answers(call.action):
             return ec2_api.call(self._account.ec2(call.region), call.action, parameters)
         return None

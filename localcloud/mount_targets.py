@@ -1,11 +1,46 @@
-"""What answers at a mount target's address. A client that gets this far may mount."""
+"""What answers at a file server's name and address. A client that gets this far may mount."""
 
+import re
+import select
 import socket
 
+from moto.efs.models import efs_backends
+
+from .account import Account
+from .constants import ACCOUNT_ID
+from .fsx_rules import LUSTRE_PORT
+
 _NFS_PORT = 2049
+_EFS_NAME = re.compile(r"(fs-\w+)\.efs\.([\w-]+)\.amazonaws\.com")
 
 
 def answer_mounts() -> None:
-    with socket.create_server(("0.0.0.0", _NFS_PORT), backlog=1024) as listener:
-        while True:
+    ports = (_NFS_PORT, LUSTRE_PORT)
+    listeners = [socket.create_server(("0.0.0.0", port), backlog=1024) for port in ports]
+    while True:
+        for listener in select.select(listeners, [], [])[0]:
             listener.accept()[0].close()
+
+
+def server_address(account: Account, name: str, client: str) -> str | None:
+    if named := _EFS_NAME.fullmatch(name):
+        return _mount_target(account, named[1], named[2], client)
+    for store in list(account.fsx_regions.values()):
+        for thing in list(store.things.values()):
+            if name in thing.addresses_by_name:
+                return thing.addresses_by_name[name]
+    return None
+
+
+def _mount_target(account: Account, file_system_id: str, region: str, client: str) -> str | None:
+    """An EFS name stands for the mount target in the client's own zone, and for no other."""
+    if not (ec2 := account.regions.get(region)):
+        return None
+    with ec2.lock:
+        subnets = [each.subnet for each in ec2.existing() if each.address == client]
+    places = {(each.vpc_id, each.zone) for each in subnets}
+    for target in list(efs_backends[ACCOUNT_ID][region].mount_targets_by_id.values()):
+        place = target.vpc_id, target.availability_zone_name
+        if target.file_system_id == file_system_id and place in places:
+            return target.ip_address
+    return None

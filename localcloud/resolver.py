@@ -1,4 +1,4 @@
-"""The VPC's resolver. It answers from the hosted zones, and caches absence as AWS's does."""
+"""The VPC's resolver. It knows hosted zones and file servers, and caches absence like AWS's."""
 
 import re
 import time
@@ -8,15 +8,22 @@ from dnslib import QTYPE, RCODE, RR, A
 from dnslib.server import BaseResolver, DNSLogger, DNSServer
 from moto.route53.models import route53_backends
 
+from .account import Account
 from .constants import ACCOUNT_ID, SERVICE_ADDRESS
+from .mount_targets import server_address
 
 
 class _Resolver(BaseResolver):
-    def __init__(self) -> None:
+    def __init__(self, account: Account) -> None:
+        self._account = account
         self._absent_until: dict[str, float] = {}
 
     def resolve(self, request: Any, handler: Any) -> Any:
         name, reply = str(request.q.qname).lower().rstrip("."), request.reply()
+        if server := server_address(self._account, name, handler.client_address[0]):
+            if request.q.qtype == QTYPE.A:
+                reply.add_answer(RR(request.q.qname, QTYPE.A, rdata=A(server), ttl=60))
+            return reply
         records = _records_around(name)
         found = [each for each in records if each.type == "A" and each.name.rstrip(".") == name]
         if self._absent_until.get(name, 0) > time.monotonic():
@@ -44,7 +51,7 @@ def _records_around(name: str) -> list[Any]:
     return list(max(covering, key=lambda zone: len(zone.name)).rrsets) if covering else []
 
 
-def start_resolver() -> None:
+def start_resolver(account: Account) -> None:
     DNSServer(
-        _Resolver(), address=SERVICE_ADDRESS, logger=DNSLogger(logf=lambda _: None)
+        _Resolver(account), address=SERVICE_ADDRESS, logger=DNSLogger(logf=lambda _: None)
     ).start_thread()

@@ -162,6 +162,7 @@ class CloudFormation:
 
     def _do_create_stack(self, region: str, request: dict[str, Any]) -> dict[str, Any]:
         stack, plan = self._new_stack(region, request)
+        stack.is_protected = request.get("EnableTerminationProtection", False)
         self._carry_out(stack, plan, request)
         return {"StackId": stack.id}
 
@@ -170,6 +171,15 @@ class CloudFormation:
         if _changes(stack, plan) is None:
             raise invalid("No updates are to be performed.")
         self._carry_out(stack, plan, request)
+        return {"StackId": stack.id}
+
+    def _do_update_termination_protection(
+        self, region: str, request: dict[str, Any]
+    ) -> dict[str, Any]:
+        stack = self._stack(region, request)
+        if stack.status in ("DELETE_IN_PROGRESS", "DELETE_COMPLETE"):
+            raise invalid(f"Termination protection cannot be updated in status {stack.status}")
+        stack.is_protected = request["EnableTerminationProtection"]
         return {"StackId": stack.id}
 
     def _do_cancel_update_stack(self, region: str, request: dict[str, Any]) -> None:
@@ -237,7 +247,7 @@ class CloudFormation:
             "LastUpdatedTime": stack.updated_at,
             "StackStatus": stack.status,
             "StackStatusReason": stack.journal.reason or None,
-            "EnableTerminationProtection": False,
+            "EnableTerminationProtection": stack.is_protected,
             "Parameters": submission.described_parameters() if submission else [],
             "Tags": submission.tags if submission else [],
             "Outputs": [

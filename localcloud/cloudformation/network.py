@@ -1,8 +1,11 @@
-"""Resource types of VPCs and DNS."""
+"""Resource types of VPCs."""
 
-import uuid
 from ipaddress import IPv4Network
 
+from moto.ec2.models import ec2_backends
+
+from ..constants import ACCOUNT_ID
+from ..ec2.interfaces import add_interface, groups_of, remove_interfaces
 from .ec2_things import create, tag
 from .resource import Made, Request, ResourceError, ResourceType, Step, completed
 
@@ -16,13 +19,24 @@ def _vpc(request: Request) -> Made:
                     f"The local cloud has one address space, and {vpc['VpcId']} has "
                     f"{vpc['CidrBlock']}. Use another range."
                 )
-    return create(request, "Vpc", "VpcId", CidrBlock=request["CidrBlock"])
+    made = create(request, "Vpc", "VpcId", CidrBlock=request["CidrBlock"])
+    return completed(request, made, _set_vpc_dns)
+
+
+def _set_vpc_dns(request: Request, made: Made) -> None:
+    for key, default in (("EnableDnsSupport", True), ("EnableDnsHostnames", False)):
+        setting = {key: {"Value": request.get(key, default)}}
+        request.call("ec2", "ModifyVpcAttribute", VpcId=made.ref, **setting)
 
 
 def _subnet(request: Request) -> Made:
-    return create(
-        request, "Subnet", "SubnetId", **request.only("VpcId", "CidrBlock", "AvailabilityZone")
-    )
+    keys = request.only("VpcId", "CidrBlock", "AvailabilityZone")
+    return completed(request, create(request, "Subnet", "SubnetId", **keys), _map_public_addresses)
+
+
+def _map_public_addresses(request: Request, made: Made) -> None:
+    setting = {"Value": request.get("MapPublicIpOnLaunch", False)}
+    request.call("ec2", "ModifySubnetAttribute", SubnetId=made.ref, MapPublicIpOnLaunch=setting)
 
 
 def _interface(request: Request) -> Made:
@@ -99,6 +113,12 @@ def _elastic_address(request: Request) -> Made:
     return completed(request, made, tag)
 
 
+def _address_association(request: Request) -> Made:
+    pair = request.only("AllocationId", "NetworkInterfaceId")
+    ref = request.call("ec2", "AssociateAddress", **pair)["AssociationId"]
+    return Made(ref, request.later("ec2", "DisassociateAddress", AssociationId=ref), {"Id": ref})
+
+
 def _nat_gateway(request: Request) -> Made:
     keys = request.only("SubnetId", "AllocationId")
     reply = request.call("ec2", "CreateNatGateway", **keys)["NatGateway"]
@@ -117,27 +137,42 @@ def _nat_gateway(request: Request) -> Made:
 def _endpoint(request: Request) -> Made:
     keys = request.only("VpcId", "ServiceName", "VpcEndpointType", "RouteTableIds")
     ref = request.call("ec2", "CreateVpcEndpoint", **keys)["VpcEndpoint"]["VpcEndpointId"]
-    made = Made(ref, request.later("ec2", "DeleteVpcEndpoints", VpcEndpointIds=[ref]))
-    return completed(request, made, tag)
+    made = Made(ref, request.later("ec2", "DeleteVpcEndpoints", VpcEndpointIds=[ref]), {"Id": ref})
+    return completed(request, made, tag, _place_endpoint)
 
 
-def _hosted_zone(request: Request) -> Made:
-    reply = request.call(
-        "route53",
-        "CreateHostedZone",
-        Name=request["Name"],
-        CallerReference=str(uuid.uuid4()),
-        VPC=request["VPCs"][0],
-        HostedZoneConfig={"PrivateZone": True},
-    )
-    ref = reply["HostedZone"]["Id"].rpartition("/")[2]
-    return Made(ref, request.later("route53", "DeleteHostedZone", Id=ref), {"Id": ref})
+def _place_endpoint(request: Request, made: Made) -> None:
+    """moto would give an endpoint's interfaces no groups, and addresses outside their subnets."""
+    if request.get("VpcEndpointType") != "Interface":
+        return
+    region, backend = request.region, ec2_backends[ACCOUNT_ID][request.region]
+    ec2, vpc = request.account.ec2(region), backend.get_vpc(request["VpcId"])
+    subnets = [ec2.surroundings.subnet(each) for each in request.get("SubnetIds", [])]
+    if len({each.zone for each in subnets}) < len(subnets):
+        raise ResourceError("DuplicateSubnetsInSameZone: An endpoint takes one subnet to a zone.")
+    private_dns = str(request.get("PrivateDnsEnabled")).lower() == "true"
+    if private_dns and not (vpc.enable_dns_support and vpc.enable_dns_hostnames):
+        raise ResourceError(
+            "Enabling private DNS requires both enableDnsSupport and enableDnsHostnames VPC "
+            f"attributes set to true for {vpc.id}"
+        )
+    endpoint, groups = backend.vpc_end_points[made.ref], request.get("SecurityGroupIds", [])
+    if subnets:
+        groups = [each.id for each in groups_of(region, subnets[0], groups)]
+    remove_interfaces(region, endpoint.network_interface_ids or [])
+    endpoint.subnet_ids, endpoint.security_group_ids = [each.id for each in subnets], groups
+    endpoint.private_dns_enabled, endpoint.network_interface_ids = private_dns, []
+    for subnet in subnets:
+        interface = add_interface(ec2, region, subnet, groups, f"VPC Endpoint Interface {made.ref}")
+        interface.interface_type = "vpc_endpoint"
+        endpoint.network_interface_ids.append(interface.id)
 
 
 _TAGS: dict[Step, tuple[str, ...]] = {tag: ("Tags",)}
 
 TYPES = {
     "AWS::EC2::EIP": ResourceType(_elastic_address, _TAGS),
+    "AWS::EC2::EIPAssociation": ResourceType(_address_association),
     "AWS::EC2::InstanceConnectEndpoint": ResourceType(_connect_endpoint, _TAGS),
     "AWS::EC2::InternetGateway": ResourceType(
         lambda request: create(request, "InternetGateway", "InternetGatewayId"), _TAGS
@@ -151,12 +186,17 @@ TYPES = {
     "AWS::EC2::RouteTable": ResourceType(
         lambda request: create(request, "RouteTable", "RouteTableId", VpcId=request["VpcId"]), _TAGS
     ),
-    "AWS::EC2::Subnet": ResourceType(_subnet, _TAGS, ignored=("MapPublicIpOnLaunch",)),
-    "AWS::EC2::SubnetRouteTableAssociation": ResourceType(_route_association),
-    "AWS::EC2::VPC": ResourceType(_vpc, _TAGS),
-    "AWS::EC2::VPCEndpoint": ResourceType(_endpoint, _TAGS),
-    "AWS::EC2::VPCGatewayAttachment": ResourceType(_attachment),
-    "AWS::Route53::HostedZone": ResourceType(
-        _hosted_zone, ignored=("HostedZoneConfig", "HostedZoneTags")
+    "AWS::EC2::Subnet": ResourceType(
+        _subnet, {**_TAGS, _map_public_addresses: ("MapPublicIpOnLaunch",)}
     ),
+    "AWS::EC2::SubnetRouteTableAssociation": ResourceType(_route_association),
+    "AWS::EC2::VPC": ResourceType(
+        _vpc, {**_TAGS, _set_vpc_dns: ("EnableDnsSupport", "EnableDnsHostnames")}
+    ),
+    "AWS::EC2::VPCEndpoint": ResourceType(
+        _endpoint,
+        {**_TAGS, _place_endpoint: ("SubnetIds", "SecurityGroupIds", "PrivateDnsEnabled")},
+        ignored=("PolicyDocument",),
+    ),
+    "AWS::EC2::VPCGatewayAttachment": ResourceType(_attachment),
 }

@@ -12,6 +12,25 @@ from .types import is_custom, resource_type
 
 # The schema's identifier is the group's id, yet CloudFormation takes its name as a custom one.
 _FURTHER_NAMES = {"AWS::EC2::SecurityGroup": ["GroupName"]}
+# The schemas of these types lack what CloudFormation's reference says replaces them, or that
+# anything else changes in place.
+_FURTHER_CREATE_ONLY = {
+    "AWS::FSx::FileSystem": [
+        ["LustreConfiguration", "DeploymentType"],
+        ["LustreConfiguration", "DriveCacheType"],
+        ["LustreConfiguration", "ExportPath"],
+        ["LustreConfiguration", "ImportPath"],
+        ["OntapConfiguration", "DeploymentType"],
+        ["OntapConfiguration", "EndpointIpAddressRange"],
+        ["OntapConfiguration", "PreferredSubnetId"],
+        ["OpenZFSConfiguration", "DeploymentType"],
+        ["OpenZFSConfiguration", "EndpointIpAddressRange"],
+        ["OpenZFSConfiguration", "PreferredSubnetId"],
+    ],
+    "AWS::FSx::StorageVirtualMachine": [],
+    "AWS::FSx::Volume": [],
+    "AWS::Route53::RecordSet": [],
+}
 
 
 @cache
@@ -49,11 +68,11 @@ def replacing(kind: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> set[
     The schemas do not say when a conditional property does. Here it does, unless the type has a
     step that changes it in place.
     """
-    if "update" not in _schema(kind).get("handlers", {}):
+    if "update" not in _schema(kind).get("handlers", {}) and kind not in _FURTHER_CREATE_ONLY:
         return changed(old, new)
     in_place = resource_type(kind).modelled
     conditional = _paths(kind, "conditionalCreateOnlyProperties")
-    paths = _paths(kind, "createOnlyProperties")
+    paths = _paths(kind, "createOnlyProperties") + _FURTHER_CREATE_ONLY.get(kind, [])
     paths += [path for path in conditional if path[0] not in in_place]
     return {path[0] for path in paths if _at(old, path) != _at(new, path)}
 

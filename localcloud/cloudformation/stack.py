@@ -41,6 +41,7 @@ class Stack:
         self.created_at = datetime.now(UTC)
         self.updated_at: datetime | None = None
         self.in_force: Plan | None = None
+        self.is_protected = False
         self.outputs: dict[str, Any] = {}
         self.journal = Journal(self.id, name)
         self._chance = random.Random(f"{seed} {name}")
@@ -127,6 +128,10 @@ class Stack:
         self._begin("UPDATE_ROLLBACK", lambda: self._roll_back_update(skipped))
 
     def delete(self, retained: Collection[str]) -> None:
+        if self.is_protected:
+            raise invalid(
+                f"Stack [{self.name}] cannot be deleted while TerminationProtection is enabled"
+            )
         if self.status.startswith("UPDATE") and self.status.endswith("IN_PROGRESS"):
             raise invalid(f"Stack [{self.name}] cannot be deleted while in status {self.status}")
         if retained and self.status != "DELETE_FAILED":

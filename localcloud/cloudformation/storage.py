@@ -8,7 +8,7 @@ from dataclasses import replace
 from moto.efs.models import efs_backends
 
 from ..constants import ACCOUNT_ID, partition
-from .resource import Made, Request, ResourceType, completed, unless_gone
+from .resource import Made, Request, ResourceError, ResourceType, completed, unless_gone
 
 
 def _bucket(request: Request) -> Made:
@@ -97,7 +97,9 @@ def _tag_secret(request: Request, made: Made) -> None:
 
 
 def _file_system(request: Request) -> Made:
-    keys = request.only("Encrypted", "ThroughputMode", "PerformanceMode")
+    keys = request.only("Encrypted", "KmsKeyId", "PerformanceMode")
+    if "KmsKeyId" in keys and str(keys.get("Encrypted")).lower() != "true":
+        raise ResourceError("A file system with a KmsKeyId must be Encrypted.")
     reply = request.call(
         "efs",
         "CreateFileSystem",
@@ -115,7 +117,32 @@ def _file_system(request: Request) -> Made:
         shutil.rmtree(files)
 
     made = Made(ref, delete, {"Arn": reply["FileSystemArn"], "FileSystemId": ref})
-    return completed(request, made, _set_file_system_policy)
+    return completed(request, made, _set_file_system_policy, _set_throughput, _set_upkeep)
+
+
+def _set_throughput(request: Request, made: Made) -> None:
+    mode, rate = (
+        request.get("ThroughputMode", "bursting"),
+        request.get("ProvisionedThroughputInMibps"),
+    )
+    if (mode == "provisioned") != (rate is not None):
+        raise ResourceError("ProvisionedThroughputInMibps goes with the mode provisioned, only.")
+    # moto has no UpdateFileSystem.
+    file_system = efs_backends[ACCOUNT_ID][request.region].file_systems_by_id[made.ref]
+    file_system.throughput_mode = mode
+    file_system.provisioned_throughput_in_mibps = None if rate is None else float(rate)
+
+
+def _set_upkeep(request: Request, made: Made) -> None:
+    policies = request.get("LifecyclePolicies", [])
+    if any(len(each) != 1 for each in policies):
+        raise ResourceError("Each of the LifecyclePolicies must have a single transition.")
+    request.call(
+        "efs", "PutLifecycleConfiguration", FileSystemId=made.ref, LifecyclePolicies=policies
+    )
+    # moto has no PutBackupPolicy.
+    file_system = efs_backends[ACCOUNT_ID][request.region].file_systems_by_id[made.ref]
+    file_system._backup = request.get("BackupPolicy", {}).get("Status") == "ENABLED"
 
 
 def _set_file_system_policy(request: Request, made: Made) -> None:
@@ -185,8 +212,12 @@ TYPES = {
     ),
     "AWS::EFS::FileSystem": ResourceType(
         _file_system,
-        {_set_file_system_policy: ("FileSystemPolicy",), _tag_file_system: ("FileSystemTags",)},
-        ignored=("BackupPolicy", "LifecyclePolicies"),
+        {
+            _set_file_system_policy: ("FileSystemPolicy",),
+            _set_throughput: ("ThroughputMode", "ProvisionedThroughputInMibps"),
+            _set_upkeep: ("BackupPolicy", "LifecyclePolicies"),
+            _tag_file_system: ("FileSystemTags",),
+        },
     ),
     "AWS::EFS::MountTarget": ResourceType(
         _mount_target, {_regroup_mount_target: ("SecurityGroups",)}
@@ -209,6 +240,7 @@ TYPES = {
             _describe_secret: ("Description",),
             _tag_secret: ("Tags",),
         },
+        ignored=("KmsKeyId",),
     ),
     "AWS::SSM::Parameter": ResourceType(
         _parameter, {_overwrite_parameter: ("Type", "Value")}, ignored=("Description", "Tags")

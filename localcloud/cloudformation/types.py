@@ -1,10 +1,12 @@
 """The resource types that the local cloud can make. Any other fails the deploy."""
 
-from . import compute, custom, identity, messaging, network, security_groups, storage
+from . import compute, custom, dns, fsx, identity, messaging, network, security_groups, storage
 from .resource import ResourceType
 
 _TYPES = {
     **compute.TYPES,
+    **dns.TYPES,
+    **fsx.TYPES,
     **identity.TYPES,
     **messaging.TYPES,
     **network.TYPES,

@@ -24,6 +24,7 @@ _FIELDS: dict[str, Callable[[Instance], str]] = {
     "instance-type": lambda instance: instance.hardware.name,
     "availability-zone": lambda instance: instance.subnet.zone,
     "subnet-id": lambda instance: instance.subnet.id,
+    "vpc-id": lambda instance: instance.subnet.vpc_id,
 }
 
 
@@ -98,16 +99,20 @@ def _page(
 def _matches(instance: Instance, state: str, condition: dict[str, Any]) -> bool:
     name = condition["Name"]
     if name.startswith("tag:"):
-        value = instance.tags.get(name.removeprefix("tag:"))
+        values = [value for key, value in instance.tags.items() if name == f"tag:{key}"]
     elif name == "instance-state-name":
-        value = state
+        values = [state]
+    elif name == "instance.group-id":
+        values = [] if state == "terminated" else instance.group_ids
     elif name in _FIELDS:
-        value = _FIELDS[name](instance)
+        values = [_FIELDS[name](instance)]
     else:
         raise ApiError("InvalidParameterValue", f"The local cloud has no filter '{name}'.")
     patterns = condition.get("Values", [])
-    return value is not None and any(
-        fnmatch.fnmatchcase(value, each.replace("[", "[[]")) for each in patterns
+    return any(
+        fnmatch.fnmatchcase(value, each.replace("[", "[[]"))
+        for each in patterns
+        for value in values
     )
 
 
@@ -133,7 +138,10 @@ def described(instance: Instance, state: str, lagging: bool) -> dict[str, Any]:
             "PrivateIpAddress": instance.address,
             "SubnetId": instance.subnet.id,
             "VpcId": instance.subnet.vpc_id,
+            "SecurityGroups": [{"GroupId": each} for each in instance.group_ids],
         }
+    if key := instance.template.get("KeyName"):
+        data["KeyName"] = key
     if instance.market in ("spot", "capacity-block"):
         data["InstanceLifecycle"] = instance.market
     if instance.reservation_id:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from moto.efs.models import efs_backends
 from moto.secretsmanager.models import secretsmanager_backends
 
-from ..constants import ACCOUNT_ID
+from ..constants import ACCOUNT_ID, partition
 from ..wire import Call
 from .dynamodb_needs import dynamodb_needs
 from .policies import Need
@@ -33,6 +34,23 @@ def _cloudformation(call: Call, request: _Request) -> Iterator[Need]:
 def _cloudwatch(call: Call, request: _Request) -> Iterator[Need]:
     if call.action == "PutMetricData":
         yield Need("cloudwatch:PutMetricData", "*", {"cloudwatch:namespace": request["Namespace"]})
+
+
+def _efs(call: Call, request: _Request) -> Iterator[Need]:
+    targets = efs_backends[ACCOUNT_ID][call.region].mount_targets_by_id
+    target = targets.get(request.get("MountTargetId", ""))
+    if name := target.file_system_id if target else request.get("FileSystemId"):
+        start = f"arn:{partition(call.region)}:elasticfilesystem:{call.region}:{ACCOUNT_ID}"
+        arn = name if name.startswith("arn:") else f"{start}:file-system/{name}"
+        yield Need(f"elasticfilesystem:{call.action}", arn)
+
+
+def _fsx(call: Call, request: _Request) -> Iterator[Need]:
+    """The Describe actions have no resource type, so only a grant on every resource allows them."""
+    if call.action == "ListTagsForResource":
+        yield Need("fsx:ListTagsForResource", request["ResourceARN"])
+    elif call.action == "DeleteFileSystem":
+        yield Need("fsx:DeleteFileSystem", call.arn(f"file-system/{request['FileSystemId']}"))
 
 
 def _iam(call: Call, request: _Request) -> Iterator[Need]:
@@ -104,6 +122,8 @@ _SERVICES: dict[str, Callable[[Call, _Request], Iterator[Need]]] = {
     "cloudformation": _cloudformation,
     "cloudwatch": _cloudwatch,
     "dynamodb": dynamodb_needs,
+    "efs": _efs,
+    "fsx": _fsx,
     "iam": _iam,
     "logs": _logs,
     "route53": _route53,

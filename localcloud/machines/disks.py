@@ -59,6 +59,7 @@ def write_shared_layer(layer: Path) -> None:
     put(layer, ENTER, (HERE / "enter.sh").read_text(), 0o755)
     for helper in ("mount.nfs", "mount.nfs4"):
         put(layer, f"usr/sbin/{helper}", (HERE / "mount-nfs.sh").read_text(), 0o755)
+    put(layer, "usr/sbin/mount.lustre", (HERE / "mount-lustre.sh").read_text(), 0o755)
     (layer / "etc/resolv.conf").symlink_to("../run/systemd/resolve/stub-resolv.conf")
     (layer / "etc/systemd/system").mkdir()
     for unit in _MASKED.split():

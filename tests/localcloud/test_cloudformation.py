@@ -706,3 +706,194 @@ def test_run_passes_the_exit_code_and_general_faults_reach_any_service(cloud):
 
     errors = [each["error"] for each in cloud.cloud.calls() if each["action"] == "ListTables"]
     assert errors == ["AccessDeniedException", "LostReply", None]
+
+
+def fsx(kind, size, deployment, more=None, **own):
+    return resource(
+        "FSx::FileSystem",
+        FileSystemType=kind.upper(),
+        SubnetIds=[ref("Subnet")],
+        SecurityGroupIds=[ref("Group")],
+        StorageCapacity=size,
+        **{f"{kind}Configuration": {"DeploymentType": deployment, **own}},
+        **more or {},
+    )
+
+
+def test_fsx_refuses_what_aws_would(stack):
+    base = network(21) | {"Group": group()}
+    stack.create(base)
+    refused = {
+        "StorageCapacity is 63": fsx("OpenZFS", 63, "SINGLE_AZ_1", ThroughputCapacity=64),
+        "ThroughputCapacity is 64": fsx("OpenZFS", 64, "SINGLE_AZ_2", ThroughputCapacity=64),
+        "2 subnet": fsx("Ontap", 1024, "MULTI_AZ_1", ThroughputCapacity=128),
+        "StorageCapacity is 3600": fsx("Lustre", 3600, "SCRATCH_2"),
+        "PerUnitStorageThroughput": fsx("Lustre", 1200, "PERSISTENT_2"),
+        "port 988": fsx("Lustre", 1200, "SCRATCH_2"),
+    }
+
+    for reason, files in refused.items():
+        stack.fail_to_update(base | {"Files": files})
+        assert reason in stack.failures()["Files"]
+
+
+def test_fsx_grows_in_place_never_shrinks_and_holds_its_network(stack, aws):
+    def resources(size, deployment="SINGLE_AZ_1", throughput=64, **more):
+        files = fsx("OpenZFS", size, deployment, more, ThroughputCapacity=throughput)
+        return network(22) | {"Group": group(), "Files": files | {"DeletionPolicy": "Retain"}}
+
+    stack.create(resources(64))
+    first = stack.ids()["Files"]
+    stack.update(resources("128", throughput="256", Tags=tags(a="b")))
+    stack.fail_to_update(resources(64))
+    assert "cannot be decreased" in stack.failures()["Files"]
+    (found,) = aws("fsx", "describe_file_systems", FileSystemIds=[first])["FileSystems"]
+    assert (found["StorageCapacity"], found["Tags"]) == (128, tags(a="b"))
+    assert found["OpenZFSConfiguration"]["ThroughputCapacity"] == 256
+
+    stack.update(resources(64, "SINGLE_AZ_2", 160))
+    second = stack.ids()["Files"]
+    with pytest.raises(RefusedError, match="FileSystemNotFound"):
+        aws("fsx", "describe_file_systems", FileSystemIds=[first])
+    stack.delete("DELETE_FAILED")
+    assert set(stack.failures()) == {"Group", "Subnet"}
+    aws("fsx", "delete_file_system", FileSystemId=second)
+    stack.delete()
+
+
+def test_ontap_is_deleted_from_the_inside_out(stack, aws):
+    def resources(junction):
+        own = {"JunctionPath": junction, "SizeInMegabytes": "20"}
+        own["StorageVirtualMachineId"] = ref("Svm")
+        return network(23) | {
+            "Group": group(),
+            "Files": fsx("Ontap", 1024, "SINGLE_AZ_1", ThroughputCapacity=128),
+            "Svm": resource("FSx::StorageVirtualMachine", FileSystemId=ref("Files"), Name="m"),
+            "Volume": resource("FSx::Volume", Name="v", OntapConfiguration=own),
+        }
+
+    stack.create(resources("/a"))
+    ids = stack.ids()
+    stack.update(resources("/b"))
+    of_machine = [{"Name": "storage-virtual-machine-id", "Values": [ids["Svm"]]}]
+    volumes = aws("fsx", "describe_volumes", Filters=of_machine)["Volumes"]
+    settings = [each["OntapConfiguration"] for each in volumes]
+    roots = {each["JunctionPath"]: each["StorageVirtualMachineRoot"] for each in settings}
+    assert roots == {"/": True, "/b": False}
+    with pytest.raises(RefusedError, match="has storage virtual machines"):
+        aws("fsx", "delete_file_system", FileSystemId=ids["Files"])
+    with pytest.raises(RefusedError, match="has volumes"):
+        aws("fsx", "delete_storage_virtual_machine", StorageVirtualMachineId=ids["Svm"])
+
+    aws("fsx", "delete_volume", VolumeId=ids["Volume"])
+    stack.delete()
+    of_volume = [{"Name": "volume-id", "Values": [ids["Volume"]]}]
+    assert len(aws("fsx", "describe_backups", Filters=of_volume)["Backups"]) == 1
+
+
+def test_lustre_links_to_a_bucket_that_exists_from_version_2_12(stack, aws):
+    def resources(version, bucket):
+        rule = {"IpProtocol": "tcp", "FromPort": 988, "ToPort": 988, "CidrIp": "10.24.0.0/16"}
+        link = {"FileSystemPath": "/in", "DataRepositoryPath": f"s3://{bucket}/in"}
+        return network(24) | {
+            "Group": group(SecurityGroupIngress=[rule]),
+            "Files": fsx("Lustre", 1200, "SCRATCH_2", {"FileSystemTypeVersion": version}),
+            "Link": resource("FSx::DataRepositoryAssociation", FileSystemId=ref("Files"), **link),
+        }
+
+    aws("s3", "create_bucket", Bucket="linked")
+    for wrong, reason in ((("2.10", "linked"), "2.12"), (("2.15", "absent"), "does not exist")):
+        attempt = Stack(aws, f"lustre-{wrong[1]}")
+        attempt.create(resources(*wrong), ending="ROLLBACK_COMPLETE")
+        assert reason in attempt.failures()["Link"]
+
+    stack.create(resources("2.15", "linked"))
+    (found,) = aws("fsx", "describe_data_repository_associations")["Associations"]
+    assert found["FileSystemId"] == stack.ids()["Files"]
+    stack.delete()
+
+
+def test_a_protected_stack_cannot_be_deleted(stack):
+    stack.create({"One": parameter("1")}, EnableTerminationProtection=True)
+    assert stack.described()["EnableTerminationProtection"]
+    with pytest.raises(RefusedError, match="TerminationProtection is enabled"):
+        stack.call("delete_stack")
+
+    stack.call("update_termination_protection", EnableTerminationProtection=False)
+    stack.delete()
+
+
+def test_a_record_changes_in_place_and_cannot_be_made_twice(stack, aws):
+    def record(name, address):
+        own = {"Name": name, "Type": "A", "TTL": "60", "ResourceRecords": [address]}
+        return resource("Route53::RecordSet", HostedZoneId=ref("Zone"), **own)
+
+    def addresses():
+        listed = aws("route53", "list_resource_record_sets", HostedZoneId=stack.ids()["Zone"])
+        found = (each for each in listed["ResourceRecordSets"] if each["Type"] == "A")
+        return {each["Name"]: each["ResourceRecords"][0]["Value"] for each in found}
+
+    vpcs = [{"VPCId": ref("Vpc"), "VPCRegion": "us-east-1"}]
+    base = network(25) | {"Zone": resource("Route53::HostedZone", Name="own.test", VPCs=vpcs)}
+    stack.create(base | {"One": record("a.own.test", "10.25.0.5")})
+    zone = aws("route53", "get_hosted_zone", Id=stack.ids()["Zone"])
+    assert [each["VPCId"] for each in zone["VPCs"]] == [stack.ids()["Vpc"]]
+    one = {"One": record("a.own.test", "10.25.0.6")}
+    stack.update(base | one)
+    stack.fail_to_update(base | one | {"Two": record("a.own.test.", "10.25.0.7")})
+    assert "already exists" in stack.failures()["Two"]
+    stack.fail_to_update(base | {"One": record("b.own.test", "10.25.0.7"), "Bad": bad("One")})
+    assert addresses() == {"a.own.test.": "10.25.0.6"}
+    stack.delete()
+
+
+def test_endpoints_addresses_and_efs_settings_are_as_the_template_says(stack, aws):
+    def resources(member, **efs):
+        made = network(26)
+        made["Vpc"]["Properties"]["EnableDnsHostnames"] = True
+        made["Subnet"]["Properties"]["MapPublicIpOnLaunch"] = True
+        return made | {
+            "One": group(),
+            "Two": group(),
+            "Endpoint": resource(
+                "EC2::VPCEndpoint",
+                VpcId=ref("Vpc"),
+                VpcEndpointType="Interface",
+                ServiceName="com.amazonaws.us-east-1.sqs",
+                ServiceRegion="us-east-1",
+                SubnetIds=[ref("Subnet")],
+                SecurityGroupIds=[ref(member)],
+                PrivateDnsEnabled=True,
+            ),
+            "Card": resource(
+                "EC2::NetworkInterface", SubnetId=ref("Subnet"), GroupSet=[ref(member)]
+            ),
+            "Address": resource("EC2::EIP"),
+            "Bond": resource(
+                "EC2::EIPAssociation",
+                AllocationId=attribute("Address.AllocationId"),
+                NetworkInterfaceId=ref("Card"),
+            ),
+            "Files": resource("EFS::FileSystem", Encrypted=True, KmsKeyId="alias/own", **efs),
+        }
+
+    stack.create(resources("One"))
+    ids, backups = stack.ids(), {"Status": "ENABLED"}
+    faster = {"ThroughputMode": "provisioned", "ProvisionedThroughputInMibps": 10}
+    stack.update(resources("Two", BackupPolicy=backups, **faster))
+
+    assert stack.ids() == ids
+    vpc = aws("ec2", "describe_vpc_attribute", VpcId=ids["Vpc"], Attribute="enableDnsHostnames")
+    assert vpc["EnableDnsHostnames"]["Value"]
+    (subnet,) = aws("ec2", "describe_subnets", SubnetIds=[ids["Subnet"]])["Subnets"]
+    assert subnet["MapPublicIpOnLaunch"]
+    in_subnet = [{"Name": "subnet-id", "Values": [ids["Subnet"]]}]
+    cards = aws("ec2", "describe_network_interfaces", Filters=in_subnet)["NetworkInterfaces"]
+    assert [[each["GroupId"] for each in card["Groups"]] for card in cards] == [[ids["Two"]]] * 2
+    (address,) = aws("ec2", "describe_addresses", PublicIps=[ids["Address"]])["Addresses"]
+    assert address["NetworkInterfaceId"] == ids["Card"]
+    (files,) = aws("efs", "describe_file_systems", FileSystemId=ids["Files"])["FileSystems"]
+    assert faster.items() <= files.items()
+    policy = aws("efs", "describe_backup_policy", FileSystemId=ids["Files"])
+    assert policy["BackupPolicy"] == backups
+    stack.delete()

@@ -553,3 +553,17 @@ def test_zones_offerings_and_key_pairs_can_be_looked_up(admin, site):
     assert "us-east-1a" in [each["ZoneName"] for each in zones]
     assert admin.code("ec2.describe_key_pairs", KeyNames=["key"]) is None
     assert admin.code("ec2.describe_key_pairs", KeyNames=["lost"]) == "InvalidKeyPair.NotFound"
+
+
+def test_efs_is_described_by_file_system_and_fsx_only_as_a_whole(admin):
+    own, other = (admin("efs.create_file_system", CreationToken=each) for each in "ab")
+    caller = admin.allowed(
+        allow("elasticfilesystem:DescribeMountTargets", own["FileSystemArn"]),
+        allow("fsx:DescribeFileSystems", f"arn:aws:fsx:us-east-1:{ACCOUNT_ID}:file-system/*"),
+        allow("fsx:DescribeVolumes"),
+    )
+
+    assert not caller.code("efs.describe_mount_targets", FileSystemId=own["FileSystemId"])
+    assert "Denied" in caller.code("efs.describe_mount_targets", FileSystemId=other["FileSystemId"])
+    assert "Denied" in caller.code("fsx.describe_file_systems")
+    assert not caller.code("fsx.describe_volumes")

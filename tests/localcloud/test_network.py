@@ -102,6 +102,51 @@ def test_a_mount_needs_a_rule_of_the_mount_target(cloud, net):
     cloud.run(*mount, host=net.client["id"])
     assert knock(cloud, None, net.storage, 2049) == "dropped"
 
+    by_name = f"{net.storage['id']}.efs.us-east-1.amazonaws.com:/"
+    cloud.run("touch", "/mnt/seen", host=net.client["id"])
+    assert in_mount(cloud, net, "nfs", by_name, "ls") == "seen"
+
+
+def in_mount(cloud, net, kind, source, script):
+    whole = f'd=$(mktemp -d) && mount -t {kind} {source} "$d" && cd "$d" && {script}'
+    return cloud.run("sh", "-c", whole, host=net.client["id"]).strip()
+
+
+def test_fsx_is_mounted_through_its_groups_and_a_restore_has_its_files(cloud, net):
+    place = net.client["vpc"], net.storage["subnet"]
+    first = ask(cloud, "new_fsx", "first", *place)
+    change(cloud, "authorize_security_group_ingress", first, 2049, net.client)
+    refused = cloud.attempt("mount", "-t", *first["mounts"][2], "/media", host=net.client["id"])
+    assert "Input/output error" in refused.stderr
+
+    change(cloud, "authorize_security_group_ingress", first, 988, net.client)
+    for kind, source in first["mounts"]:
+        in_mount(cloud, net, kind, source, f"touch {kind} && chown admin {kind}")
+    second = ask(cloud, "new_fsx", "second", *place, first)
+    for port in (988, 2049):
+        change(cloud, "authorize_security_group_ingress", second, port, net.client)
+
+    found = [in_mount(cloud, net, *each, "stat -c %n:%U *") for each in second["mounts"]]
+    assert found == ["nfs:admin", "nfs4:admin", "lustre:admin"]
+
+
+def test_instances_are_found_by_their_group_and_vpc(cloud, net):
+    wanted = {"instance.group-id": net.server["group"], "vpc-id": net.client["vpc"]}
+    filters = [{"Name": name, "Values": [value]} for name, value in wanted.items()]
+
+    (found,) = cloud.aws("ec2", "describe_instances", Filters=filters)["Reservations"]
+
+    assert found["Instances"][0]["InstanceId"] == net.server["id"]
+    assert found["Instances"][0]["SecurityGroups"] == [{"GroupId": net.server["group"]}]
+
+
+def test_a_baked_instance_installs_further_packages_from_the_mirror(cloud, net):
+    script = "! command -v ldapsearch && apt-get -qq update && apt-get -qq install ldap-utils"
+    cloud.run("sh", "-c", script, host=net.client["id"])
+
+    plan = cloud.run("apt-get", "-s", "install", "sssd-ldap", "slapd", host=net.client["id"])
+    assert "Inst slapd" in plan
+
 
 def test_admin_logs_in_through_the_endpoint_once_a_rule_admits_it(cloud, net, key):
     tunnel = json.dumps([net.endpoint["id"], net.server["address"]])

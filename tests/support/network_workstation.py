@@ -45,11 +45,12 @@ def build(public_key):
     ec2.import_key_pair(KeyName="mine", PublicKeyMaterial=public_key.encode())
     ec2.create_launch_template(
         LaunchTemplateName="debian",
-        LaunchTemplateData={"ImageId": IMAGE, "InstanceType": "c5.large", "KeyName": "mine"},
+        LaunchTemplateData={"ImageId": IMAGE, "InstanceType": "c5.large"},
     )
     for host in (made["client"], made["server"]):
         (instance,) = ec2.run_instances(
             LaunchTemplate={"LaunchTemplateName": "debian"},
+            KeyName="mine",
             SubnetId=subnet,
             SecurityGroupIds=[host["group"]],
             MinCount=1,
@@ -65,23 +66,80 @@ def build(public_key):
     )["NetworkInterfaces"]
     made["endpoint"]["id"] = endpoint["InstanceConnectEndpointId"]
     made["endpoint"]["address"] = interface["PrivateIpAddress"]
-    made["storage"]["address"] = new_mount_target(subnet, made["storage"]["group"])
+    made["storage"] |= new_mount_target(subnet, made["storage"]["group"]) | {"subnet": subnet}
+    made["client"]["vpc"] = vpc
     return made
 
 
 def new_mount_target(subnet, group):
     properties = {"FileSystemId": {"Ref": "Files"}, "SubnetId": subnet, "SecurityGroups": [group]}
-    template = {
-        "Resources": {
-            "Files": {"Type": "AWS::EFS::FileSystem"},
-            "Target": {"Type": "AWS::EFS::MountTarget", "Properties": properties},
-        },
-        "Outputs": {"Address": {"Value": {"Fn::GetAtt": ["Target", "IpAddress"]}}},
+    resources = {
+        "Files": {"Type": "AWS::EFS::FileSystem"},
+        "Target": {"Type": "AWS::EFS::MountTarget", "Properties": properties},
     }
+    return deploy("storage", resources, address="Target.IpAddress", id="Files.FileSystemId")
+
+
+def deploy(name, resources, **attributes):
+    outputs = {key: {"Value": {"Fn::GetAtt": each.split(".")}} for key, each in attributes.items()}
     stacks = boto3.client("cloudformation")
-    stacks.create_stack(StackName="storage", TemplateBody=json.dumps(template))
-    stacks.get_waiter("stack_create_complete").wait(StackName="storage", WaiterConfig={"Delay": 1})
-    return stacks.describe_stacks(StackName="storage")["Stacks"][0]["Outputs"][0]["OutputValue"]
+    body = json.dumps({"Resources": resources, "Outputs": outputs})
+    stacks.create_stack(StackName=name, TemplateBody=body)
+    stacks.get_waiter("stack_create_complete").wait(StackName=name, WaiterConfig={"Delay": 0.2})
+    (stack,) = stacks.describe_stacks(StackName=name)["Stacks"]
+    return {each["OutputKey"]: each["OutputValue"] for each in stack["Outputs"]}
+
+
+def new_fsx(name, vpc, subnet, originals=None):
+    """One of each type, in a group of their own. They are restored from `originals`, if given."""
+    ec2, fsx = boto3.client("ec2"), boto3.client("fsx")
+    group = ec2.create_security_group(GroupName=name, Description=name, VpcId=vpc)["GroupId"]
+    own = {"IpProtocol": "-1", "UserIdGroupPairs": [{"GroupId": group}]}
+    ec2.authorize_security_group_ingress(GroupId=group, IpPermissions=[own])
+
+    def file_system(kind, size, **own):
+        place = {"SubnetIds": [subnet], "SecurityGroupIds": [group], "StorageCapacity": size}
+        return "FileSystem", {"FileSystemType": kind.upper(), f"{kind}Configuration": own, **place}
+
+    small = {"DeploymentType": "SINGLE_AZ_1", "ThroughputCapacity": 128}
+    volume = {"JunctionPath": "/a/b", "SizeInMegabytes": "20"}
+    volume["StorageVirtualMachineId"] = {"Ref": "Machine"}
+    parts = {
+        "Zfs": file_system("OpenZFS", 64, **small),
+        "Lustre": file_system(
+            "Lustre", 1200, DeploymentType="PERSISTENT_2", PerUnitStorageThroughput=125
+        ),
+        "Ontap": file_system("Ontap", 1024, **small),
+        "Machine": ("StorageVirtualMachine", {"FileSystemId": {"Ref": "Ontap"}, "Name": "m"}),
+        "Volume": ("Volume", {"Name": "v", "VolumeType": "ONTAP", "OntapConfiguration": volume}),
+    }
+    backed_up = {"Zfs": "FileSystemId", "Lustre": "FileSystemId", "Volume": "VolumeId"}
+    for part, key in backed_up.items() if originals else ():
+        backup = fsx.create_backup(**{key: originals[part]})["Backup"]
+        parts[part][1]["BackupId"] = backup["BackupId"]
+    made = deploy(
+        name,
+        {key: {"Type": f"AWS::FSx::{kind}", "Properties": p} for key, (kind, p) in parts.items()},
+        zfs="Zfs.DNSName",
+        lustre="Lustre.DNSName",
+        mount="Lustre.LustreMountName",
+        machine="Machine.StorageVirtualMachineId",
+        volume="Volume.VolumeId",
+    )
+    (machine,) = fsx.describe_storage_virtual_machines(StorageVirtualMachineIds=[made["machine"]])[
+        "StorageVirtualMachines"
+    ]
+    return {
+        "group": group,
+        "Zfs": made["zfs"].partition(".")[0],
+        "Lustre": made["lustre"].partition(".")[0],
+        "Volume": made["volume"],
+        "mounts": [
+            ["nfs", f"{made['zfs']}:/fsx"],
+            ["nfs4", f"{machine['Endpoints']['Nfs']['IpAddresses'][0]}:/a/b"],
+            ["lustre", f"{made['lustre']}@tcp:/{made['mount']}"],
+        ],
+    }
 
 
 def endpoint_life():

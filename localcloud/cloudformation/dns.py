@@ -1,0 +1,96 @@
+"""Resource types of Route 53."""
+
+import uuid
+from typing import Any
+
+from .resource import Made, Request, ResourceError, ResourceType, completed
+
+
+def _hosted_zone(request: Request) -> Made:
+    reply = request.call(
+        "route53",
+        "CreateHostedZone",
+        Name=request["Name"],
+        CallerReference=str(uuid.uuid4()),
+        VPC=request["VPCs"][0],
+        HostedZoneConfig={"PrivateZone": True},
+    )
+    ref = reply["HostedZone"]["Id"].rpartition("/")[2]
+    made = Made(ref, request.later("route53", "DeleteHostedZone", Id=ref), {"Id": ref})
+    return completed(request, made, _associate_further_vpcs)
+
+
+def _associate_further_vpcs(request: Request, made: Made) -> None:
+    for vpc in request["VPCs"][1:]:
+        request.call("route53", "AssociateVPCWithHostedZone", HostedZoneId=made.ref, VPC=vpc)
+
+
+def _key(request: Request) -> tuple[str, str]:
+    return f"{request['Name'].lower().rstrip('.')}.", request["Type"]
+
+
+def _existing(request: Request) -> dict[str, Any] | None:
+    name, kind = _key(request)
+    reply = request.call(
+        "route53",
+        "ListResourceRecordSets",
+        HostedZoneId=request["HostedZoneId"],
+        StartRecordName=name,
+    )
+    found = (each for each in reply["ResourceRecordSets"] if each["Name"] == name)
+    return next((each for each in found if each["Type"] == kind), None)
+
+
+def _change(request: Request, action: str, record: dict[str, Any]) -> None:
+    request.call(
+        "route53",
+        "ChangeResourceRecordSets",
+        HostedZoneId=request["HostedZoneId"],
+        ChangeBatch={"Changes": [{"Action": action, "ResourceRecordSet": record}]},
+    )
+
+
+def _write(request: Request) -> None:
+    name, kind = _key(request)
+    values = [{"Value": each} for each in request["ResourceRecords"]]
+    record = {"Name": name, "Type": kind, "TTL": request["TTL"], "ResourceRecords": values}
+    _change(request, "UPSERT", record)
+
+
+def _record(request: Request) -> Made:
+    # moto refuses a second CREATE only if its values are the same too.
+    if _existing(request):
+        name, kind = _key(request)
+        raise ResourceError(
+            f"Tried to create resource record set [name='{name}', type='{kind}'] "
+            "but it already exists"
+        )
+    _write(request)
+    # Emptied by the deletion, after which the name may be another resource's.
+    owned = {_key(request)}
+
+    def delete() -> None:
+        if owned and (record := _existing(request)):
+            _change(request, "DELETE", record)
+        owned.clear()
+
+    return Made(request["Name"], delete, held=owned)
+
+
+def _rewrite_record(request: Request, made: Made) -> Made:
+    if _key(request) in made.held:
+        _write(request)
+        return made
+    successor = _record(request)
+    made.delete()
+    return successor
+
+
+TYPES = {
+    "AWS::Route53::HostedZone": ResourceType(
+        _hosted_zone, ignored=("HostedZoneConfig", "HostedZoneTags")
+    ),
+    "AWS::Route53::RecordSet": ResourceType(
+        _record, {_rewrite_record: ("Name", "Type", "TTL", "ResourceRecords")}, ignored=("Comment",)
+    ),
+}
