@@ -66,24 +66,16 @@ def _record(request: Request) -> Made:
             "but it already exists"
         )
     _write(request)
-    # Emptied by the deletion, after which the name may be another resource's.
-    owned = {_key(request)}
 
     def delete() -> None:
-        if owned and (record := _existing(request)):
+        if record := _existing(request):
             _change(request, "DELETE", record)
-        owned.clear()
 
-    return Made(request["Name"], delete, held=owned)
+    return Made(request["Name"], delete)
 
 
-def _rewrite_record(request: Request, made: Made) -> Made:
-    if _key(request) in made.held:
-        _write(request)
-        return made
-    successor = _record(request)
-    made.delete()
-    return successor
+def _rewrite_record(request: Request, _: Made) -> None:
+    _write(request)
 
 
 TYPES = {
@@ -91,6 +83,6 @@ TYPES = {
         _hosted_zone, ignored=("HostedZoneConfig", "HostedZoneTags")
     ),
     "AWS::Route53::RecordSet": ResourceType(
-        _record, {_rewrite_record: ("Name", "Type", "TTL", "ResourceRecords")}, ignored=("Comment",)
+        _record, {_rewrite_record: ("TTL", "ResourceRecords")}, ignored=("Comment",)
     ),
 }

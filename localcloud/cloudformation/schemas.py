@@ -12,8 +12,8 @@ from .types import is_custom, resource_type
 
 # The schema's identifier is the group's id, yet CloudFormation takes its name as a custom one.
 _FURTHER_NAMES = {"AWS::EC2::SecurityGroup": ["GroupName"]}
-# The schemas of these types lack what CloudFormation's reference says replaces them, or that
-# anything else changes in place.
+# Types that change in place though their schemas may name no update handler, each with what
+# replaces it beyond the schema's list.
 _FURTHER_CREATE_ONLY = {
     "AWS::FSx::FileSystem": [
         ["LustreConfiguration", "DeploymentType"],
@@ -29,7 +29,7 @@ _FURTHER_CREATE_ONLY = {
     ],
     "AWS::FSx::StorageVirtualMachine": [],
     "AWS::FSx::Volume": [],
-    "AWS::Route53::RecordSet": [],
+    "AWS::Route53::RecordSet": [["Name"], ["Type"]],
 }
 
 

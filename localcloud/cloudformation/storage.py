@@ -4,6 +4,7 @@ import json
 import shutil
 import uuid
 from dataclasses import replace
+from typing import Any
 
 from moto.efs.models import efs_backends
 
@@ -128,7 +129,7 @@ def _set_throughput(request: Request, made: Made) -> None:
     if (mode == "provisioned") != (rate is not None):
         raise ResourceError("ProvisionedThroughputInMibps goes with the mode provisioned, only.")
     # moto has no UpdateFileSystem.
-    file_system = efs_backends[ACCOUNT_ID][request.region].file_systems_by_id[made.ref]
+    file_system: Any = efs_backends[ACCOUNT_ID][request.region].file_systems_by_id[made.ref]
     file_system.throughput_mode = mode
     file_system.provisioned_throughput_in_mibps = None if rate is None else float(rate)
 

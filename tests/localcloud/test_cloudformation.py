@@ -769,7 +769,7 @@ def test_ontap_is_deleted_from_the_inside_out(stack, aws):
             "Group": group(),
             "Files": fsx("Ontap", 1024, "SINGLE_AZ_1", ThroughputCapacity=128),
             "Svm": resource("FSx::StorageVirtualMachine", FileSystemId=ref("Files"), Name="m"),
-            "Volume": resource("FSx::Volume", Name="v", OntapConfiguration=own),
+            "Volume": resource("FSx::Volume", Name="v", VolumeType="ONTAP", OntapConfiguration=own),
         }
 
     stack.create(resources("/a"))
