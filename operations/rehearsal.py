@@ -37,7 +37,9 @@ def set_up() -> Images:
     install_packages([package for name, package in programs.items() if not shutil.which(name)], say)
     ensure_cli()
     further_packages = ("sssd-ldap", "libnss-sss", "libpam-sss", "slapd", "ldap-utils")
-    return ensure_images(RESOURCES / "install.sh", ["controller", "compute"], say, further_packages)
+    return ensure_images(
+        RESOURCES / "install.sh", ["controller", "compute", "login"], say, further_packages
+    )
 
 
 def _ensure_extra() -> None:

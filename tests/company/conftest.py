@@ -18,7 +18,9 @@ class Company(LocalCluster):
         self.folder, self.file = folder, folder / "cluster.yaml"
         self.ids = self._make_stack()
         self.ids["Key"] = self.aws("kms", "create_key")["KeyMetadata"]["Arn"]
-        debian = self.aws("ssm", "get_parameter", Name="/aws/service/debian/release/13/latest/amd64")
+        debian = self.aws(
+            "ssm", "get_parameter", Name="/aws/service/debian/release/13/latest/amd64"
+        )
         self.ids["image"] = debian["Parameter"]["Value"]
         for name in ("first", "second"):
             subprocess.run(["ssh-keygen", "-qN", "", "-ted25519", "-f", folder / name], check=True)
@@ -35,7 +37,9 @@ class Company(LocalCluster):
             return self.aws("cloudformation", "describe_stacks", **name)["Stacks"][0]["StackStatus"]
 
         wait_for(lambda: "PROGRESS" not in status(), "the company's stack")
-        assert status() == "CREATE_COMPLETE", self.aws("cloudformation", "describe_stack_events", **name)
+        assert status() == "CREATE_COMPLETE", self.aws(
+            "cloudformation", "describe_stack_events", **name
+        )
         found = self.aws("cloudformation", "describe_stack_resources", **name)["StackResources"]
         return {each["LogicalResourceId"]: each["PhysicalResourceId"] for each in found}
 
@@ -45,7 +49,12 @@ class Company(LocalCluster):
         certificate = self.run("bash", "-c", script, "-", *arguments, host=server["InstanceId"])
         (self.folder / "ca.pem").write_text(certificate)
         values = [{"Value": server["PrivateIpAddress"]}]
-        record = {"Name": "ldap.corp.example.com", "Type": "A", "TTL": 60, "ResourceRecords": values}
+        record = {
+            "Name": "ldap.corp.example.com",
+            "Type": "A",
+            "TTL": 60,
+            "ResourceRecords": values,
+        }
         batch = {"Changes": [{"Action": "CREATE", "ResourceRecordSet": record}]}
         zone = self.ids["Zone"]
         self.aws("route53", "change_resource_record_sets", HostedZoneId=zone, ChangeBatch=batch)
@@ -79,7 +88,9 @@ class Company(LocalCluster):
             aws("ec2", "describe_security_groups", **in_vpc)["SecurityGroups"],
             aws("ec2", "describe_route_tables", **in_vpc)["RouteTables"],
             sorted(each["NetworkInterfaceId"] for each in interfaces),
-            aws("route53", "list_resource_record_sets", HostedZoneId=ids["Zone"])["ResourceRecordSets"],
+            aws("route53", "list_resource_record_sets", HostedZoneId=ids["Zone"])[
+                "ResourceRecordSets"
+            ],
             [each["FileSystemId"] for each in aws("efs", "describe_file_systems")["FileSystems"]],
             aws("fsx", "describe_file_systems")["FileSystems"],
             [each["ARN"] for each in aws("secretsmanager", "list_secrets")["SecretList"]],

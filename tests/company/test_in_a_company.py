@@ -46,7 +46,10 @@ def test_a_user_of_the_directory_alone_signs_in_and_runs_a_job(company):
     for word, code in (("open sesame", 0), ("guess", 255)):
         environment = [f"WORD={word}", "SSH_ASKPASS=/root/ask", "SSH_ASKPASS_REQUIRE=force"]
         once = ["-oNumberOfPasswordPrompts=1"]
-        assert company.sign_in("lena", "true", options=once, environment=environment).returncode == code
+        assert (
+            company.sign_in("lena", "true", options=once, environment=environment).returncode
+            == code
+        )
     assert succeeded(company.command("ssh", "--user=lena", "--", "hostname")) == "login-1\n"
 
 
@@ -69,7 +72,10 @@ def test_changed_keys_and_groups_reach_every_host_and_a_login_node_rolls(company
     assert succeeded(company.sign_in("alice", "id -Gn", key="second")) == "alice\n"
     assert company.sign_in("alice", "true", key="first", options=["-oBatchMode=yes"]).returncode
     company.run("systemctl", "start", "slurmtide-refresh", host=node)  # As its timer does.
-    assert company.run("cat", "/etc/ssh/slurmtide_keys/alice", host=node).strip() == company.ids["second"]
+    assert (
+        company.run("cat", "/etc/ssh/slurmtide_keys/alice", host=node).strip()
+        == company.ids["second"]
+    )
     assert company.run("id", "-Gn", "alice", host=node) == "alice\n"
 
     assert "login-1 runs on" in succeeded(company.command("roll", "login"))
@@ -82,7 +88,9 @@ def test_an_outside_host_submits_after_the_printed_commands_and_sends_its_users(
     policy = {"RoleName": company.ids["WorkstationRole"], "PolicyArn": printed["Policy"]}
     company.aws("iam", "attach_role_policy", **policy)
     groups = [printed["SecurityGroup"], company.ids["Trusted"]]
-    host = company.launch(groups, IamInstanceProfile={"Name": company.ids["Workstation"]})["InstanceId"]
+    host = company.launch(groups, IamInstanceProfile={"Name": company.ids["Workstation"]})[
+        "InstanceId"
+    ]
     plain = "apt-get -y purge --allow-change-held-packages 'slurm*' sackd munge nfs-common"
     company.run("sh", "-c", f"{plain}; useradd -u 4001 olga; useradd -u 2001 clash", host=host)
     before = company.run("cat", "/etc/fstab", "/etc/hosts", host=host)
@@ -153,7 +161,9 @@ def test_a_second_cluster_fits_beside_it_with_its_storage_or_a_backup_of_that(co
     backup = company.aws("fsx", "create_backup", FileSystemId=tools)["Backup"]["BackupId"]
     volumes = company.aws("fsx", "describe_volumes")["Volumes"]
     (volume,) = (each["VolumeId"] for each in volumes if each["Name"] == "data")
-    group = company.aws("ssm", "get_parameter", Name="/slurmtide/annex/group/ontap")["Parameter"]["Value"]
+    group = company.aws("ssm", "get_parameter", Name="/slurmtide/annex/group/ontap")["Parameter"][
+        "Value"
+    ]
     pools = {"pools": {"small": {"instance_types": "c7i.large"}}}
     second = {
         "name": "second",
@@ -163,9 +173,20 @@ def test_a_second_cluster_fits_beside_it_with_its_storage_or_a_backup_of_that(co
         "access": {"ssh_from": "198.18.0.0/24"},
         "storage": {
             "tools": {"type": "openzfs", "mount": "/tools", "from_backup": backup},
-            "projects": {"type": "ontap", "mount": "/p", "id": volume, "security_group": group, "ports": 2049},
+            "projects": {
+                "type": "ontap",
+                "mount": "/p",
+                "id": volume,
+                "security_group": group,
+                "ports": 2049,
+            },
             # Its server does not let this cluster in.
-            "filer": {"type": "nfs", "mount": "/filer", "source": "filer.corp.example.com:/", "queues": "cut"},
+            "filer": {
+                "type": "nfs",
+                "mount": "/filer",
+                "source": "filer.corp.example.com:/",
+                "queues": "cut",
+            },
         },
         "queues": {"plain": pools, "cut": pools},
     }
