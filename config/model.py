@@ -187,7 +187,7 @@ class FileSystem:
 
     @property
     def is_new(self) -> bool:
-        return not (self.id or self.source)
+        return not self.id and self.type != "nfs"
 
     def serves(self, queue: str) -> bool:
         return self.queues is None or queue in self.queues

@@ -23,6 +23,7 @@ queues:
 # network:
 #   cidr: 10.20.0.0/16
 #   zones: [us-east-1a, us-east-1b]
+# login: {count: 1}
 # storage:
 #   projects: {type: efs, mount: /projects}
 # slurm:

@@ -121,6 +121,7 @@ def configure() -> None:
         version = re.findall(r"[0-9.]+", run("rpm", "-q", "slurm", check=False))[:1]
     if version and not version[0].startswith("24.11"):
         sys.exit(f"This machine has Slurm {version[0]}, and the cluster 24.11. Install that.")
+    run("systemctl", "mask", "--now", "sackd")  # The package would start it, and wait in vain.
     install("sackd", "sackd")
     _STATE.mkdir(mode=0o700, exist_ok=True)
     if not owner.exists() and _KEY.exists():
@@ -138,7 +139,6 @@ def configure() -> None:
         "User=slurm\nRuntimeDirectory=slurm\nRestart=always\nRestartSec=10\n"
         "[Install]\nWantedBy=multi-user.target\n"
     )
-    run("systemctl", "disable", "--now", "sackd", check=False)
     run("systemctl", "daemon-reload")
     run("systemctl", "enable", "munge", _SACKD.name)
     run("systemctl", "restart", _SACKD.name)
@@ -190,6 +190,7 @@ def remove() -> None:
         run("systemctl", "disable", "--now", unit.name, check=False)
         unit.unlink(missing_ok=True)
     if is_ours:
+        run("systemctl", "unmask", "sackd")
         run("systemctl", "stop", "munge")
         _KEY.unlink(missing_ok=True)
         if (_STATE / "munge.key").exists():

@@ -96,7 +96,7 @@ class ClusterStack(cdk.Stack):
         # Deletion runs backwards: the controller goes, so nothing launches; then the clean-up ends
         # the compute nodes; only then can their groups, role and zone go.
         cleanup = steps.cleanup(dns.zone_id)
-        cleanup.node.add_dependency(groups, compute, placement, dns)
+        cleanup.node.add_dependency(groups, compute, placement, *dns.claims)
         # New settings let nodes launch at once, so their rights and rules must be there first.
         settings.node.add_dependency(groups, compute, controller, *filter(None, [login]))
         readiness = steps.readiness(settings, [s.description["name"] for s in controllers + logins])

@@ -11,6 +11,8 @@ from .logical_ids import pinned
 class Dns(Construct):
     def __init__(self, scope: Construct, config: Config, vpc_id: str) -> None:
         super().__init__(scope, "Dns")
+        # A clean-up must wait for these, or it could delete the records of another cluster.
+        self.claims: list[route53.CfnRecordSet] = []
         domain = config.network.domain
         if existing := config.network.hosted_zone_id:
             self.zone_id = existing
@@ -23,7 +25,7 @@ class Dns(Construct):
                 ttl="300",
                 resource_records=[f'"{config.name}"'],
             )
-            pinned(claim)
+            self.claims.append(pinned(claim))
         else:
             vpc = route53.CfnHostedZone.VPCProperty(vpc_id=vpc_id, vpc_region=config.region)
             zone = route53.CfnHostedZone(self, "HostedZone", name=domain, vpcs=[vpc])

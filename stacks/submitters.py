@@ -15,17 +15,17 @@ from .stores import Stores
 def submitter_policy(scope: Construct, config: Config, stores: Stores) -> str:
     """It is in the data stack, since a policy that a user's role has cannot be deleted."""
     objects = stores.bucket.arn_for_objects
-    sent = [objects("submitters/hosts/*"), objects("submitters/accounts.json")]
+    sent = [objects("submitters/accounts.json"), objects("submitters/hosts/*")]
     statements = [
         iam.PolicyStatement(actions=["s3:GetObject"], resources=[objects("submitters/set-up.py")]),
-        iam.PolicyStatement(actions=["s3:PutObject", "s3:DeleteObject"], resources=sent),
+        iam.PolicyStatement(actions=["s3:DeleteObject", "s3:PutObject"], resources=sent),
         iam.PolicyStatement(
             actions=["secretsmanager:GetSecretValue"], resources=[stores.cluster_key_arn]
         ),
         *([key_statement(config.access.kms_key)] if config.access.kms_key else []),
     ]
     policy = iam.ManagedPolicy(scope, "SubmitterPolicy", statements=statements)
-    accept_wildcards(policy, sent[0], because="Each submitter leaves a note under its own name.")
+    accept_wildcards(policy, sent[1], because="Each submitter leaves a note under its own name.")
     return pinned(policy).managed_policy_arn
 
 

@@ -33,7 +33,7 @@ def join_directory(host: Host, directory: dict[str, Any] | None) -> None:
         return
     run(["bash", paths.RESOURCES / "install.sh", "directory"], timeout=720)
     changed = files.write(_AUTHORITY, directory["ca_certificate"] or "")
-    text = _config(directory, _password(host, directory["secret"]))
+    text = sssd_conf(directory, _password(host, directory["secret"]))
     if files.write(CONFIG, text, mode=0o600) or changed:
         run(["pam-auth-update", "--enable", "mkhomedir"], env={"DEBIAN_FRONTEND": "noninteractive"})
         run(["systemctl", "stop", "sssd"])
@@ -63,7 +63,7 @@ def _password(host: Host, secret: str | None) -> str | None:
     return password
 
 
-def _config(directory: dict[str, Any], password: str | None) -> str:
+def sssd_conf(directory: dict[str, Any], password: str | None) -> str:
     is_microsoft = directory["type"] == "active-directory"
     checks = ["filter"] * bool(directory["filter"]) + ["expire"] * is_microsoft
     settings = {

@@ -18,7 +18,10 @@ def set_names(name: str, settings: dict[str, Any]) -> None:
     socket.sethostname(name)
 
     hosts = {name: _own_address(controllers[0]["address"])}
-    hosts |= {controller["name"]: controller["address"] for controller in controllers}
+    # Slurm names the host that a job came from by its address.
+    hosts |= {
+        each["name"]: each["address"] for each in controllers + settings["resources"]["logins"]
+    }
     lines = (f"{address} {host}.{domain} {host}" for host, address in hosts.items())
     files.set_own_lines(Path("/etc/hosts"), lines)
 

@@ -78,6 +78,9 @@ def test_changed_keys_and_groups_reach_every_host_and_a_login_node_rolls(company
     )
     assert company.run("id", "-Gn", "alice", host=node) == "alice\n"
 
+    company.alice("sh", "-c", "srun sleep 600 >/dev/null 2>&1 &", host="login-1")
+    tied = wait_for(lambda: company.run("slurmtide", "tied-to", "login-1").split(), "the srun")
+    company.run("scancel", *tied)
     assert "login-1 runs on" in succeeded(company.command("roll", "login"))
     assert succeeded(company.sign_in("alice", "srun id -un", key="second")) == "alice\n"
 

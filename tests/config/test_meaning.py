@@ -156,11 +156,12 @@ def test_two_pools_cannot_have_the_same_node_names(problems, minimal):
 
 
 def test_the_manual_has_every_key():
-    manual = (ROOT / "docs/configuration.md").read_text()
+    pages = ("configuration", "network", "people", "storage")
+    manual = "".join((ROOT / f"docs/{page}.md").read_text() for page in pages)
     named = {
         word
-        for key in re.findall(r"^\| `([\w.]+)`", manual, re.MULTILINE)
-        for word in key.split(".")
+        for keys in re.findall(r"^\| (`[\w.`, ]+`) \|", manual, re.MULTILINE)
+        for word in re.findall(r"\w+", keys)
     }
 
     assert {path[-1] for path in all_keys()} <= named

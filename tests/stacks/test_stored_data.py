@@ -19,7 +19,7 @@ PINNED = """
     PublicRoutes PublicRouteOut PublicSubnetA PublicSubnetARoutes PrivateRoutes PrivateRouteOut
     PrivateSubnetA PrivateSubnetARoutes PrivateSubnetB PrivateSubnetBRoutes
     S3Endpoint DynamodbEndpoint EndpointSecurityGroup StateSecurityGroup StorageSecurityGroup
-    Table Bucket BucketPolicy ClusterKey
+    SubmitterSecurityGroup SubmitterPolicy Table Bucket BucketPolicy ClusterKey
     SlurmState MountTargetASlurmState MountTargetBSlurmState
     StorageHome MountTargetAStorageHome MountTargetBStorageHome
     StorageProjects MountTargetAStorageProjects MountTargetBStorageProjects
@@ -89,4 +89,5 @@ def test_the_guard_knows_every_property_that_cloudformation_replaces_for(kind):
     schema = PROVIDER_SCHEMA_MANAGER.get_resource_schema("us-east-1", kind).schema
 
     listed = {each.removeprefix("/properties/") for each in schema["createOnlyProperties"]}
-    assert {each.replace("/", ".") for each in listed} <= set(REPLACED_BY[kind])
+    known = [each.replace(".", "/") for each in REPLACED_BY[kind]]
+    assert [each for each in listed if not any(f"{each}/".startswith(f"{k}/") for k in known)] == []

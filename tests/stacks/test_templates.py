@@ -44,15 +44,7 @@ def listed(value):
 
 @pytest.mark.parametrize("which", ["minimal", "broad"])
 def test_cfn_lint_and_cdk_nag_find_nothing(request, which):
-    assembly = request.getfixturevalue(which)
-
-    done = subprocess.run(
-        [BIN / "cfn-lint", "--regions", assembly.region, "--", *assembly.paths],
-        capture_output=True,
-        text=True,
-    )
-
-    assert (done.returncode, done.stdout) == (0, "")
+    assert request.getfixturevalue(which).lint() == ""
 
 
 def test_the_stacks_share_no_exports_and_the_file_systems_outlive_them(broad):

@@ -2,11 +2,14 @@
 
 import importlib.util
 import json
+import subprocess
 import tarfile
 from pathlib import Path
 
 from slurmtide.config.loader import load_config
 from slurmtide.stacks.assembly import add_cluster
+
+from .commands import BIN
 
 
 class Assembly:
@@ -26,6 +29,12 @@ class Assembly:
         self.paths = [folder / f"{config.name}{end}.template.json" for end in ("-data", "")]
         self.data, self.cluster = (json.loads(each.read_text()) for each in self.paths)
         self.resources = self.data["Resources"] | self.cluster["Resources"]
+
+    def lint(self):
+        """What cfn-lint finds."""
+        command = [BIN / "cfn-lint", "--regions", self.region, "--", *self.paths]
+        done = subprocess.run(command, capture_output=True, text=True)
+        return done.stdout + done.stderr if done.returncode else ""
 
     def of_type(self, kind):
         return {
