@@ -46,7 +46,8 @@ def read_certificates(value: str | None, folder: Path | None) -> str | None:
     if folder and "-----BEGIN" not in value:
         content = _read(locate(value, folder), "Name a file with just the CA's certificate.")
         value = content.replace(b"\0", b"").decode("ascii", errors="ignore")
-    text = "".join(f"{each}\n" for each in _CERTIFICATE.findall(value.replace("\r", "")))
+    lines = (line for each in _CERTIFICATE.findall(value) for line in each.splitlines())
+    text = "".join(f"{line.strip()}\n" for line in lines if line.strip())
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text)
     except (ssl.SSLError, TypeError, ValueError):

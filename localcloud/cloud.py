@@ -86,6 +86,9 @@ class Cloud:
     def fault(self, kind: str, *words: str) -> None:
         self._ask("fault", kind, words)
 
+    def adopt_image(self, image_id: str, architecture: str) -> None:
+        self._ask("adopt_image", image_id, architecture)
+
     def workstation(self, argv: Sequence[str]) -> tuple[list[str], dict[str, str]]:
         """The command line and environment with which a command can reach this cloud alone."""
         notes, pid = self._ask("notes")

@@ -68,9 +68,13 @@ class Control:
         with ec2.lock:
             ec2.strike(kind, ec2.instances[found["id"]], int(options.get("notice", 120)))
 
+    def adopt_image(self, image_id: str, architecture: str) -> None:
+        self._account.images.adopt(image_id, architecture)
+
     def server(self) -> socketserver.BaseServer:
         commands = {
-            each.__name__: each for each in (self.notes, self.calls, self.instances, self.fault)
+            each.__name__: each
+            for each in (self.notes, self.calls, self.instances, self.fault, self.adopt_image)
         }
 
         class Handler(socketserver.StreamRequestHandler):

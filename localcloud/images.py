@@ -1,7 +1,7 @@
 """Debian's published images: the first release of each architecture, and any that follow."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .constants import IMAGE_ARCHITECTURES, PUBLIC_IMAGES
 
@@ -37,3 +37,8 @@ class Images:
         self._releases += 1
         self.by_id = self.by_id | {each.id: each for each in images}
         self.by_parameter = {each.parameter: each for each in images}
+
+    def adopt(self, image_id: str, architecture: str) -> None:
+        """Know an AMI of another account. It boots as Debian, as all do."""
+        like = next(each for each in self.by_id.values() if each.architecture == architecture)
+        self.by_id = {image_id: replace(like, id=image_id)} | self.by_id

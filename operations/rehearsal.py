@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..config.loader import OVERRIDES_VARIABLE, load_config
+from ..config.model import Config
 from ..config.names import ROLE_TAG
 from ..errors import BadInputError, SlurmtideError
 from ..localcloud.cloud import Cloud, find_running
@@ -86,19 +87,25 @@ def up(
     cloud: Cloud, path: Path | None, overrides: Sequence[str] = (), *, stock: bool = False
 ) -> None:
     """Returns when Slurm takes jobs. The cloud ends with this process, unless told to stay."""
-    region = load_config(path, overrides).region if path else "us-east-1"
-    with started(cloud, region, stock=stock):
-        if path:
-            slurmtide(
-                cloud, "deploy", "--yes", *(f"--set={each}" for each in overrides), "--", str(path)
-            )
+    config = load_config(path, overrides) if path else None
+    with started(cloud, config.region if config else "us-east-1", stock=stock):
+        if config:
+            _adopt_images(cloud, config)
+            options = (f"--set={each}" for each in overrides)
+            slurmtide(cloud, "deploy", "--yes", *options, "--", str(path))
+
+
+def _adopt_images(cloud: Cloud, config: Config) -> None:
+    for each in config.placed():
+        if each.image:
+            cloud.adopt_image(each.image, each.architecture)
 
 
 def update(
     cloud: Cloud, path: Path, overrides: Sequence[str] = (), *, allow_data_loss: bool = False
 ) -> None:
     """Change a cluster that the running cloud already has."""
-    load_config(path, overrides)
+    _adopt_images(cloud, load_config(path, overrides))
     options = ["--allow-data-loss"] if allow_data_loss else []
     options += [f"--set={each}" for each in overrides]
     slurmtide(cloud, "deploy", "--yes", "--existing", *options, "--", str(path))

@@ -41,7 +41,10 @@ def test_the_demo_runs_its_jobs_and_leaves_nothing():
 
 
 def test_a_controller_that_cannot_start_fails_the_deploy_with_its_reason():
-    done = slurmtide("local", "up", MINIMAL, "--set", "slurm.settings.SelectType=select/nonsense")
+    own_image = "--set=controllers.image=ami-0123456789abcdef0"  # It boots as Debian.
+    done = slurmtide(
+        "local", "up", MINIMAL, own_image, "--set=slurm.settings.SelectType=select/nonsense"
+    )
 
     assert done.returncode == 1
     reason = done.stderr[done.stderr.index("The deploy of lab failed") :]
