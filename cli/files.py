@@ -46,7 +46,7 @@ def validate(file: Path, overrides: tuple[str, ...], as_json: bool) -> None:
         (
             [
                 name + (" (default)" if queue.default else ""),
-                pool.id.name,
+                pool.id if queue.nodes_from else pool.id.name,
                 f"{pool.min}-{pool.max}",
                 pool.shape.cpus,
                 pool.shape.memory_mib,
@@ -55,6 +55,6 @@ def validate(file: Path, overrides: tuple[str, ...], as_json: bool) -> None:
                 ", ".join(pool.instance_types),
             ]
             for name, queue in config.queues.items()
-            for pool in queue.pools.values()
+            for pool in config.pools_of(name)
         ),
     )

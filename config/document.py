@@ -72,12 +72,15 @@ def read_text(path: Path) -> str:
         _refuse(place, f"cannot be read ({error.strerror}). Name a YAML file that you may read.")
     if len(data) > MAX_BYTES:
         _refuse(place, "the file is over 1 MiB. Check that it is the cluster file, or shorten it.")
-    encoding = next(name for mark, name in _ENCODINGS if data.startswith(mark))
     try:
-        return data.decode(encoding)
+        return decoded(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         _refuse(Place(str(path), line), "this is not UTF-8 text. Save the file as UTF-8.")
+
+
+def decoded(data: bytes) -> str:
+    return data.decode(next(name for mark, name in _ENCODINGS if data.startswith(mark)))
 
 
 def parse(text: str, source: str, report: Report, *, numbered: bool = True) -> Node:

@@ -2,7 +2,7 @@
 
 from types import MappingProxyType
 
-from . import aws_values, values
+from . import aws_values, slurm_settings, values
 from .declaring import Omissible, Repeatable, Shorthand, optional, required
 from .duration import Duration
 from .launch_data import LaunchData
@@ -64,6 +64,8 @@ POOL_DEFAULTS = {
     "placement_group": False,
     "disk_gib": 40,
     "launch_overrides": MappingProxyType({}),
+    "weight": None,
+    "features": (),
     **PLACED_DEFAULTS,
 }
 POOL = {
@@ -78,7 +80,28 @@ POOL = {
     optional("placement_group", "Whether to keep nodes close together"): values.boolean,
     optional("disk_gib", "Size of each node's root disk"): values.whole(8, 16_384),
     optional("launch_overrides", "Further launch template data"): LaunchData(),
+    optional("weight", "Slurm fills lighter pools first"): values.whole(1, 10**9),
+    optional("features", "Further names for --constraint"): [slurm_settings.feature],
 }
+# On a queue, `slurm` is the partition's. So a pool does not inherit it.
+OWN_OF_A_POOL = {
+    **POOL,
+    optional("slurm", "Settings of the node line"): {
+        slurm_settings.pool_setting: slurm_settings.setting_value
+    },
+}
+
+SELECT = Omissible(
+    {
+        required("include", "Patterns of instance types"): [values.type_pattern],
+        optional("exclude", "Patterns of those to leave out", ()): [values.type_pattern],
+        optional("group_by", "What makes a pool", "shape"): (
+            values.one_of("way of grouping", ["shape", "type"])
+        ),
+        optional("largest_only", "Just each family's largest type", False): values.boolean,
+        **OWN_OF_A_POOL,
+    }
+)
 
 QUEUE = {
     optional("default", "Whether jobs that name no partition go here"): values.boolean,
@@ -101,7 +124,13 @@ QUEUE = {
         values.one_of("signal", ["HUP", "INT", "QUIT", "TERM", "URG", "USR1", "USR2", "XCPU"])
     ),
     **HOST,
-    required("pools", "Sets of interchangeable nodes"): {values.label("pool name"): POOL},
+    optional("priority", "Higher ones are served first, and preempt", 1): values.whole(0, 65_533),
+    optional("slurm", "Settings of the partition"): {
+        slurm_settings.queue_setting: slurm_settings.setting_value
+    },
+    optional("pools", "Sets of interchangeable nodes"): {values.label("pool name"): OWN_OF_A_POOL},
+    optional("select", "Pools made from the catalogue", None): SELECT,
+    optional("nodes_from", "Other queues or pools to run on", ()): [values.queue_or_pool],
     **POOL,
 }
 
@@ -189,9 +218,21 @@ DIRECTORY = Omissible(
     }
 )
 
+LICENSE = {
+    required("count", "How many there are"): values.whole(1, 10**9),
+    optional("server", "Their licence server", None): values.host_name,
+    optional("port", "Its port", None): values.whole(1, 65_535),
+}
+
+_LINES = {slurm_settings.cluster_setting: slurm_settings.setting_value}
 SLURM = {
-    optional("settings", "Lines for slurm.conf"): {values.setting_name: values.setting_value},
-    optional("cgroup", "Lines for cgroup.conf"): {values.setting_name: values.setting_value},
+    optional("settings", "Lines for slurm.conf"): _LINES,
+    optional("include", "A file with further lines", None): values.line,
+    optional("cgroup", "Lines for cgroup.conf"): _LINES,
+    optional("preemption", "What a job of a higher queue does to others", "off"): (
+        values.one_of("way of preemption", ["off", "requeue", "cancel", "suspend"])
+    ),
+    optional("licenses", "What jobs ask for with --licenses"): {slurm_settings.feature: LICENSE},
 }
 
 CLUSTER = {

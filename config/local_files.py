@@ -5,6 +5,8 @@ import re
 import ssl
 from pathlib import Path
 
+from .document import decoded
+
 _MOST_BYTES = 1024 * 1024
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\s0-9A-Za-z+/=]+-----END CERTIFICATE-----")
 
@@ -55,3 +57,7 @@ def read_certificates(value: str | None, folder: Path | None) -> str | None:
             "this has no certificate in PEM form. Convert it: openssl x509 -inform der -in FILE."
         ) from None
     return text
+
+
+def read_settings(path: str, folder: Path) -> str:
+    return decoded(_read(locate(path, folder), "Name a file of slurm.conf lines."))

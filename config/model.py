@@ -243,8 +243,25 @@ class Pool(Placed):
     placement_group: bool
     disk_gib: int
     launch_overrides: Mapping[str, Any]
+    weight: int | None
+    features: tuple[str, ...]
+    slurm: Mapping[str, str]
     id: PoolId = field(metadata=_DERIVED)
     shape: NodeShape = field(metadata=_DERIVED)
+    is_selected: bool = field(metadata=_DERIVED, compare=False)
+
+    @property
+    def all_features(self) -> tuple[str, ...]:
+        """The user's, and what is true of whichever offering a node gets."""
+        families = {name.partition(".")[0] for name in self.instance_types}
+        kinds = ({*self.instance_types}, families, {self.architecture}, {*self.markets})
+        certain = (str(next(iter(kind))) for kind in kinds if len(kind) == 1)
+        return tuple(dict.fromkeys([*certain, *self.features]))
+
+    @property
+    def node_line(self) -> object:
+        """What Slurm holds a node's registration against. It cannot change under a node."""
+        return self.id, self.shape, dict(self.slurm)
 
     @property
     def architecture(self) -> str:
@@ -274,6 +291,9 @@ class Queue:
     """A Slurm partition."""
 
     default: bool
+    priority: int
+    nodes_from: tuple[str, ...]
+    slurm: Mapping[str, str]
     idle_timeout: Duration
     boot_timeout: Duration
     scaling: Scaling
@@ -295,9 +315,18 @@ class Health:
 
 
 @dataclass(frozen=True, slots=True)
+class License:
+    count: int
+    server: str | None
+    port: int | None
+
+
+@dataclass(frozen=True, slots=True)
 class Slurm:
     settings: Mapping[str, str]
     cgroup: Mapping[str, str]
+    preemption: str
+    licenses: Mapping[str, License]
 
 
 @dataclass(frozen=True, slots=True)
@@ -323,6 +352,12 @@ class Config:
     def pools(self) -> Iterator[Pool]:
         for queue in self.queues.values():
             yield from queue.pools.values()
+
+    def pools_of(self, queue: str) -> list[Pool]:
+        """Those on whose nodes a queue's jobs run: its own, or other queues'."""
+        if not (named := self.queues[queue].nodes_from):
+            return list(self.queues[queue].pools.values())
+        return [pool for pool in self.pools() if pool.id.queue in named or str(pool.id) in named]
 
     def scripts(self) -> Iterator[Script]:
         for owner in (self.controllers, self.login, *self.queues.values()):

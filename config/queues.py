@@ -7,13 +7,15 @@ from typing import Any
 from . import catalogue
 from .checking import key_name
 from .hosts import HostKeys
-from .keys import PLACED_DEFAULTS, POOL, POOL_DEFAULTS
+from .keys import PLACED_DEFAULTS, POOL, POOL_DEFAULTS, QUEUE
 from .model import Market, NodeShape, Pool, PoolId, Queue
 from .network import Placer
-from .problems import KeyPath, Report
+from .problems import KeyPath, Report, suggestion
+from .selecting import selected_pools
 
 MOST_NODES = 65_000  # Slurm's limit is 65,536.
 _LONGEST_HOST_NAME = 63
+_SOURCES = ("pools", "select", "nodes_from")
 _POOL_KEYS = frozenset(key_name(key) for key in POOL)
 
 
@@ -28,6 +30,7 @@ def resolve_queues(
         for name, keys in data.items()
     }
     _check_node_names([pool for queue in queues.values() for pool in queue.pools.values()], report)
+    _check_lenders(queues, report)
     return MappingProxyType(queues)
 
 
@@ -40,17 +43,25 @@ def _default_queue(data: dict[str, Any], report: Report) -> str | None:
 
 
 def _queue(name: str, keys: dict[str, Any], default: bool, placer: Placer, report: Report) -> Queue:
-    if not keys["pools"] and not report.is_spoiled(("queues", name, "pools")):
-        report.add(("queues", name, "pools"), "is empty. Add a pool with its instance_types.")
+    path = ("queues", name)
     inherited = POOL_DEFAULTS | {key: value for key, value in keys.items() if key in _POOL_KEYS}
-    own = {key: value for key, value in keys.items() if key not in _POOL_KEYS}
-    pools = {
-        pool_name: pool
-        for pool_name, pool_keys in keys["pools"].items()
-        if (pool := _pool(PoolId(name, pool_name), inherited, pool_keys, placer))
-    }
+    own = {key: value for key, value in keys.items() if key not in (*_POOL_KEYS, "select")}
+    written = {pool: (each, (*path, "pools", pool)) for pool, each in keys["pools"].items()}
+    if keys["select"]:
+        at = (*path, "select")
+        for pool, each in selected_pools(keys["select"], inherited["markets"], at, report).items():
+            if written.setdefault(pool, (each, at))[1] != at:
+                report.add((*path, "pools", pool), "select makes a pool of this name. Rename it.")
+    if keys["nodes_from"]:
+        _check_borrower(keys, path, report)
+    elif not written and not report.is_spoiled(*((*path, key) for key in _SOURCES)):
+        report.add((*path, "pools"), "is missing or empty. Add a pool with its instance_types.")
+    pools = {}
+    for pool_name, (pool_keys, at) in written.items():
+        if pool := _pool(PoolId(name, pool_name), inherited, pool_keys, at, placer):
+            pools[pool_name] = pool
     for pool in pools.values():
-        _check_pool(pool, keys["pools"][pool.id.name], report)
+        _check_pool(pool, *written[pool.id.name], report)
     if (
         own["on_idle"] == "stop"
         and pools
@@ -62,34 +73,57 @@ def _queue(name: str, keys: dict[str, Any], default: bool, placer: Placer, repor
     return Queue(**own | {"default": default, "pools": MappingProxyType(pools)})
 
 
+def _check_borrower(keys: dict[str, Any], path: KeyPath, report: Report) -> None:
+    """A node behaves as its own queue says, whichever queue a job comes by."""
+    defaults = {key_name(key): getattr(key, "default", None) for key in QUEUE}
+    for key, value in keys.items():
+        is_set = any(value) if key == "scripts" else value and value != defaults[key]
+        if key not in ("default", "priority", "slurm", "nodes_from") and is_set:
+            report.add(
+                (*path, key), "with nodes_from, the nodes are another queue's. Set it there."
+            )
+
+
+def _check_lenders(queues: Mapping[str, Queue], report: Report) -> None:
+    owners = [name for name, queue in queues.items() if queue.pools]
+    known = owners + [str(pool.id) for name in owners for pool in queues[name].pools.values()]
+    for name, queue in queues.items():
+        for each in queue.nodes_from:
+            if each not in known and not report.is_spoiled(("queues", each.partition("/")[0])):
+                message = f'no queue or pool "{each}" has nodes. {suggestion(each, known)}'
+                report.add(("queues", name, "nodes_from"), message)
+
+
 def _path(pool: PoolId, *rest: str) -> KeyPath:
     return ("queues", pool.queue, "pools", pool.name, *rest)
 
 
 def _pool(
-    pool_id: PoolId, inherited: dict[str, Any], own: dict[str, Any], placer: Placer
+    pool_id: PoolId, inherited: dict[str, Any], own: dict[str, Any], at: KeyPath, placer: Placer
 ) -> Pool | None:
     paths = {
-        key: _path(pool_id, key) if key in own else ("queues", pool_id.queue, key)
+        key: (*at, key) if key in own else ("queues", pool_id.queue, key)
         for key in ("zones", *PLACED_DEFAULTS)
     }
     keys, report = placer.resolve(inherited | own, paths, placer.network.zones), placer.report
-    path = _path(pool_id, "instance_types")
+    path = (*at, "instance_types")
     types = [catalogue.instance_types()[name] for name in keys.get("instance_types", ())]
     if not types:
         if not report.is_spoiled(path, ("queues", pool_id.queue, "instance_types")):
             report.add(path, "names no type. Add at least one, as in instance_types: [c7i.large].")
         return None
-    return Pool(id=pool_id, shape=_shape(types, path, report), **keys)
+    return Pool(
+        id=pool_id, shape=_shape(types, path, report), is_selected=at[2] == "select", **keys
+    )
 
 
-def _check_pool(pool: Pool, own_keys: dict[str, Any], report: Report) -> None:
+def _check_pool(pool: Pool, own_keys: dict[str, Any], at: KeyPath, report: Report) -> None:
     def refuse(key: str, message: str) -> None:
-        path = _path(pool.id, key) if key in own_keys else ("queues", pool.id.queue, key)
+        path = (*at, key) if key in own_keys else ("queues", pool.id.queue, key)
         report.add(path, message if key in own_keys else f"for the pool {pool.id.name}, {message}")
 
     def is_sound(key: str) -> bool:
-        return not report.is_spoiled(_path(pool.id, key), ("queues", pool.id.queue, key))
+        return not report.is_spoiled((*at, key), ("queues", pool.id.queue, key))
 
     for key, count in (("min", pool.min), ("spare", pool.spare)):
         if count > pool.max and is_sound("max"):

@@ -8,11 +8,25 @@ from typing import Any
 from . import catalogue
 from .hosts import HostKeys
 from .keys import PLACED_DEFAULTS
-from .local_files import read_certificates
-from .model import Access, Config, Directory, Group, Health, Hosts, Login, Network, Slurm, User
+from .local_files import read_certificates, read_settings
+from .model import (
+    Access,
+    Config,
+    Directory,
+    Group,
+    Health,
+    Hosts,
+    License,
+    Login,
+    Network,
+    Queue,
+    Slurm,
+    User,
+)
 from .network import Placer, resolve_network
 from .problems import KeyPath, Report, suggestion
 from .queues import resolve_queues
+from .slurm_settings import harm_of, parse_settings_file
 from .storage import resolve_storage
 
 _MOST_TAGS = 40  # AWS allows 50 on a resource, and slurmtide adds its own.
@@ -29,9 +43,6 @@ def resolve(
     _check_accounts(data["users"], data["groups"], report)
     if len(data["tags"]) > _MOST_TAGS:
         report.add(("tags",), f"AWS leaves room for {_MOST_TAGS} tags. Remove some.")
-    for section in ("settings", "cgroup"):
-        keys = [(("slurm", section, key), key.lower()) for key in data["slurm"][section]]
-        _check_distinct(keys, "Slurm ignores case, so this repeats {}. Keep one.", report)
     mounts = [(("storage", key, "mount"), each["mount"]) for key, each in data["storage"].items()]
     _check_distinct(mounts, "{} is the same path. Choose another.", report)
 
@@ -55,7 +66,7 @@ def resolve(
         storage=resolve_storage(data["storage"], network, queues, report),
         queues=queues,
         health=Health(**data["health"]),
-        slurm=Slurm(**data["slurm"]),
+        slurm=_slurm(data["slurm"], queues, folder, report),
     )
     report.raise_problems()
     return config
@@ -122,6 +133,47 @@ def _directory(keys: Any, folder: Path | None, region: str, report: Report) -> D
         report.add(("directory", "ca_certificate"), str(error))
         authority = None
     return Directory(**keys | {"ca_certificate": authority})
+
+
+def _slurm(
+    keys: dict[str, Any], queues: Mapping[str, Queue], folder: Path | None, report: Report
+) -> Slurm:
+    settings = dict(keys["settings"])
+    if keys["include"] and folder:
+        try:
+            included = parse_settings_file(read_settings(keys["include"], folder))
+            written = {key.lower() for key in settings}
+            settings = {k: v for k, v in included.items() if k.lower() not in written} | settings
+        except ValueError as error:
+            report.add(("slurm", "include"), str(error))
+    sections: dict[KeyPath, Mapping[str, str]] = {
+        ("slurm", "settings"): settings,
+        ("slurm", "cgroup"): keys["cgroup"],
+    }
+    for name, queue in queues.items():
+        sections["queues", name, "slurm"] = queue.slurm
+        sections |= {("queues", name, "pools", n, "slurm"): p.slurm for n, p in queue.pools.items()}
+    for path, lines in sections.items():
+        named = [((*path, key), key.lower()) for key in lines]
+        _check_distinct(named, "Slurm ignores case, so this repeats {}. Keep one.", report)
+
+    taken = {"licenses": "licenses"} if keys["licenses"] else {}
+    if keys["preemption"] != "off":
+        taken |= dict.fromkeys(("preemptmode", "preempttype"), "preemption")
+    for key, value in settings.items():
+        for harm in harm_of(key, value):
+            report.add(("slurm", "settings", key), harm)
+        if key.lower() in taken:
+            report.add(
+                ("slurm", "settings", key), f"slurm.{taken[key.lower()]} sets this. Keep one."
+            )
+    licenses = {name: License(**each) for name, each in keys["licenses"].items()}
+    for name, each in licenses.items():
+        if each.port and not each.server:
+            report.add(("slurm", "licenses", name, "server"), "is missing. Add it, or remove port.")
+    return Slurm(
+        MappingProxyType(settings), keys["cgroup"], keys["preemption"], MappingProxyType(licenses)
+    )
 
 
 def _check_accounts(users: dict[str, Any], groups: dict[str, Any], report: Report) -> None:

@@ -10,7 +10,7 @@ from schema import SchemaError, Use
 
 from . import catalogue
 from .duration import Duration
-from .problems import nearest, quoted, suggestion
+from .problems import quoted, suggestion
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -38,15 +38,6 @@ _SYSTEM_TREES = (
     "/var",
     "/opt/slurmtide",
 )
-
-# The manager cannot work unless these stay as slurmtide writes them.
-_RESERVED_SETTINGS = """
-    authinfo authtype clustername controladdr controlmachine credtype downnodes include
-    nodename nodeset partitionname prolog prologepilogtimeout prologslurmctld resumefailprogram
-    resumeprogram resumerate resumetimeout returntoservice slurmctldhost slurmctldport
-    slurmdport slurmduser slurmuser srunportrange statesavelocation suspendexcnodes
-    suspendexcparts suspendexcstates suspendprogram suspendrate suspendtime suspendtimeout
-""".split()  # noqa: SIM905
 
 _TAG_CHARACTERS = "letters, digits, spaces and _ . : / = + - @"
 
@@ -267,25 +258,6 @@ def tag_value(text: str) -> str:
 
 
 @rule
-def setting_name(text: str) -> str:
-    if text.lower() in _RESERVED_SETTINGS:
-        timing = nearest(text, ["suspendtime", "resumetimeout"])
-        fix = "Set idle_timeout or boot_timeout on the queue." if timing else "Remove it."
-        raise ValueError(f"slurmtide needs its own value of {text}. {fix}")
-    how = "Spell it as Slurm's manual does, as in MaxArraySize."
-    return matching(text, r"[A-Za-z][A-Za-z0-9]{0,63}", "Slurm setting", how)
-
-
-@rule
-def setting_value(text: str) -> str:
-    if not text or not text.isprintable() or '"' in text:
-        raise ValueError(
-            "Slurm cannot read this value. Write one line, with no double quote in it."
-        )
-    return text
-
-
-@rule
 def argument(text: str) -> str:
     return matching(
         text, r"[^\0\ud800-\udfff]{0,4000}", "argument", "Use text of up to 4000 characters."
@@ -350,3 +322,20 @@ def port_range(text: str) -> tuple[int, int]:
 @rule
 def inner_path(text: str) -> str:
     return matching(text, r"(?a)/|(/\w[\w.-]{0,99}){1,8}", "path", "Write it as /data.")
+
+
+@rule
+def type_pattern(text: str) -> str:
+    return matching(text, r"[a-z0-9.*?-]{1,40}", "pattern", 'Write it as "r7i.*".')
+
+
+@rule
+def queue_or_pool(text: str) -> str:
+    return matching(
+        text, r"[a-z0-9-]{1,40}(/[a-z0-9-]{1,40})?", "name", "Write QUEUE or QUEUE/POOL."
+    )
+
+
+@rule
+def host_name(text: str) -> str:
+    return matching(text, r"(?a)\w[\w.-]{0,252}", "host", "Write it as licenses.example.com.")

@@ -205,7 +205,7 @@ def _zones(old: Config, new: Config, plain: str, start_afresh: str) -> Change:
 def _drains(old: Config, former: Pool, new: Config, pool: Pool) -> Iterator[Change]:
     before, after = node_setup(old, former), node_setup(new, pool)
     keys = [key for key in after if before[key] != after[key]]
-    keys += ["the nodes' shape"] if former.shape != pool.shape else []
+    keys += ["the nodes' shape"] if former.node_line != pool.node_line else []
     if keys:
         yield Change(Effect.DRAINS, f"All of {pool.id} is replaced, for {' and '.join(keys)}.")
         return

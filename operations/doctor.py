@@ -73,7 +73,8 @@ def _offerings(deployment: Deployment, config: Config) -> Results:
             Filters=filters(instance_type=types[start : start + _VALUES_IN_A_FILTER]),
         )
     }
-    results = []
+    # The catalogue has the types of all regions, so a pattern may well match some that are absent.
+    results, selected = [], {str(pool.id) for pool in config.pools() if pool.is_selected}
     for user, (names, wanted) in users.items():
         pairs = [(name, zone) for name in names for zone in wanted]
         if absent := [pair for pair in pairs if pair not in offered]:
@@ -81,7 +82,8 @@ def _offerings(deployment: Deployment, config: Config) -> Results:
             fix = f"Use another type{', or ' if elsewhere else ''}{', '.join(elsewhere)}."
             text = f"EC2 does not offer {', '.join(map(' in '.join, absent))}"
             if absent == pairs:
-                results.append((Level.FAILED, f"{text}, so {user} cannot launch. {fix}"))
+                level = Level.WARNING if user in selected else Level.FAILED
+                results.append((level, f"{text}, so {user} cannot launch. {fix}"))
             else:
                 results.append((Level.WARNING, f"{text}, so {user} has fewer ways to launch."))
     yield from results or [(Level.OK, "EC2 offers every type in each of its zones.")]

@@ -26,6 +26,8 @@ def roll(config: Config, target: str) -> str:
     if target not in ("controllers", "login") and queue not in config.queues:
         choices = ", ".join(["controllers", *["login"] * bool(config.login.count), *config.queues])
         raise BadInputError(f"There is no {quoted(target)} to roll. Name one of: {choices}.")
+    if target not in ("controllers", "login") and config.queues[queue].nodes_from:
+        raise BadInputError(f"{queue} has no nodes of its own. Roll the queues in its nodes_from.")
     deployment = Deployment.running(config.name, config.region)
     if deployment.configs and (changes := compare(deployment.configs[0], config)):
         raise BadInputError(f"{tell(changes)}\nThis is not deployed yet. Run `deploy` first.")

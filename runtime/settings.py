@@ -52,6 +52,7 @@ class Settings:
     resources: Resources
     key: str = ""
     retired: tuple[Retired, ...] = ()
+    retired_queues: tuple[str, ...] = ()  # Removed ones that had no nodes of their own.
 
 
 def parse_settings(document: Mapping[str, Any]) -> Settings:

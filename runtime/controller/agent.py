@@ -18,7 +18,7 @@ from ..node.preparing import keep_up
 from .queries import serve_queries
 from .releases import fetch_release, switch_to
 from .requests import serve_requests
-from .retiring import spent_nodes
+from .retiring import spent
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class Agent:
         if desired and (desired != self._judged or (not self._in_force and now > self._retry_at)):
             self._judge(desired)
             self._judged, self._retry_at = desired, time.monotonic() + _RETRY_SECONDS
-        elif self._in_force and now > self._trim_at and spent_nodes():
+        elif self._in_force and now > self._trim_at and spent():
             self._trim_at = now + _SECONDS_BETWEEN_TRIMS
             self._apply(self._in_force)
         elif self._syncs_users and now > self._sync_at:

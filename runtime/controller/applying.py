@@ -29,7 +29,7 @@ from ..node.ssh import public_host_key
 from ..node.synced_accounts import all_accounts
 from ..settings import Settings, parse_settings
 from .layout import controller_files
-from .retiring import retired_nodes, spent_nodes
+from .retiring import retired_nodes, retired_queues, spent
 
 _SLURM = {"SLURM_CONF": str(paths.SLURM_CONF)}
 
@@ -49,24 +49,24 @@ def main(key: str) -> int:
 def _apply(host: Host, key: str) -> None:
     fetch = cache(host.fetch_settings)
 
-    def with_retired(key: str, retired: Mapping[str, str]) -> dict[str, Any]:
+    def document_of(applied: Mapping[str, Any]) -> dict[str, Any]:
         earlier = [
             {"key": old, "config": fetch(old)["config"], "nodes": nodes}
-            for old, nodes in sorted(retired.items())
+            for old, nodes in sorted(applied["retired"].items())
         ]
-        return fetch(key) | {"retired": earlier}
+        return fetch(applied["key"]) | {"retired": earlier, "retired_queues": applied["queues"]}
 
-    retired = {}
-    if applied := host.table.get("settings", "applied"):
-        before = parse_settings(with_retired(applied["key"], applied["retired"]))
-        retired = retired_nodes(before, parse_settings(fetch(key)), spent_nodes())
-    document = with_retired(key, retired)
+    applied = {"key": key, "retired": {}, "queues": []}
+    if before := host.table.get("settings", "applied"):
+        change = parse_settings(document_of(before)), parse_settings(fetch(key)), spent()
+        applied |= {"retired": retired_nodes(*change), "queues": retired_queues(*change)}
+    document = document_of(applied)
     settings = parse_settings(document)
     new = controller_files(settings) | {paths.SETTINGS: json.dumps(document)}
     _check_syntax(new[paths.SLURM_CONF])
     _prepare(host, document, settings)
     _activate_or_restore(new)
-    host.table.put("settings", "applied", {"key": key, "retired": retired})
+    host.table.put("settings", "applied", applied)
 
 
 def _prepare(host: Host, document: dict[str, Any], settings: Settings) -> None:

@@ -14,7 +14,7 @@ def controller_files(settings: Settings) -> dict[Path, str]:
     def rendered(template: str, **values: object) -> str:
         return render(f"controller/{template}.j2", config=config, paths=paths, **values)
 
-    longest_boot = max(queue.boot_timeout for queue in config.queues.values())
+    longest_boot = max(queue.boot_timeout for queue in config.queues.values() if queue.pools)
     return {
         paths.SLURM_CONF: slurm_conf(settings),
         paths.SLURM_CONF.with_name("cgroup.conf"): cgroup_conf(config),

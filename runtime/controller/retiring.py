@@ -6,7 +6,8 @@ until the manager has drained it, and says that it is spent.
 
 import json
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from .. import paths
 from ..manager.layout import Layout
@@ -22,14 +23,26 @@ def retired_nodes(old: Settings, new: Settings, spent: Collection[str]) -> dict[
     retired = defaultdict(list)
     for name, pool in before.pool_of.items():
         successor = after.pool_of.get(name)
-        is_same = successor and (successor.id, successor.shape) == (pool.id, pool.shape)
+        is_same = successor and successor.node_line == pool.node_line
         if not is_same and not (name in before.retired and name in spent):
             retired[before.retired.get(name, old.key)].append(name)
     return {key: fold(names) for key, names in retired.items()}
 
 
-def spent_nodes() -> frozenset[str]:
+def retired_queues(old: Settings, new: Settings, spent: Collection[str]) -> list[str]:
+    """Slurm also ends the jobs of a partition that goes, and these have no nodes to keep them."""
+    done = {name for name in old.retired_queues if old.key == new.key and name in spent}
+    borrowers = (name for name, queue in old.config.queues.items() if queue.nodes_from)
+    return sorted({*old.retired_queues, *borrowers} - new.config.queues.keys() - done)
+
+
+def spent_in(status: Mapping[str, Any]) -> frozenset[str]:
+    """The names of those nodes and queues that can go."""
+    return frozenset([*expand(status["retired"]["spent"]), *status["retired"]["spent_queues"]])
+
+
+def spent() -> frozenset[str]:
     try:
-        return frozenset(expand(json.loads(paths.STATUS.read_text())["retired"]["spent"]))
+        return spent_in(json.loads(paths.STATUS.read_text()))
     except FileNotFoundError:
         return frozenset()

@@ -1,11 +1,11 @@
 """What goes into slurm.conf and cgroup.conf."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from ...config import names
-from ...config.model import Config, NodeShape
+from ...config.model import Config, Pool, Slurm
 from ...resources.rendering import render
 from .. import paths
 from ..manager.layout import Layout
@@ -36,14 +36,13 @@ class _Nodes:
     """A node line. It names CPUs alone: told of threads, Slurm gives each job a whole core."""
 
     names: str
-    shape: NodeShape
-    weight: int
+    options: dict[str, object]
 
 
 @dataclass(frozen=True, slots=True)
 class _Partition:
     name: str
-    nodes: list[_Nodes]
+    nodes: str
     options: dict[str, object]
 
 
@@ -61,8 +60,11 @@ def slurm_conf(settings: Settings) -> str:
         names=names,
         paths=paths,
         kept_up=[fold(names) for names in kept_up if names],
-        tunable=_overlaid(_SLURM_DEFAULTS, theirs),
-        partitions=[_partition(name, layout) for name in layout.queues],
+        tunable=_overlaid(_SLURM_DEFAULTS | _policy(config.slurm), theirs),
+        node_lines=[line for name in layout.queues for line in _node_lines(name, layout)],
+        partitions=[
+            _partition(name, layout) for name in (*config.queues, *sorted(layout.removed_queues))
+        ],
     )
 
 
@@ -72,7 +74,20 @@ def cgroup_conf(config: Config) -> str:
     )
 
 
-def _overlaid(ours: Mapping[str, str], theirs: Mapping[str, str]) -> dict[str, str]:
+def _policy(slurm: Slurm) -> dict[str, str]:
+    lines = {}
+    if slurm.licenses:
+        lines["Licenses"] = ",".join(
+            f"{name}:{each.count}" for name, each in slurm.licenses.items()
+        )
+    if slurm.preemption != "off":
+        # It takes gang scheduling to wake a suspended job again.
+        mode = "SUSPEND,GANG" if slurm.preemption == "suspend" else slurm.preemption.upper()
+        lines |= {"PreemptType": "preempt/partition_prio", "PreemptMode": mode}
+    return lines
+
+
+def _overlaid(ours: Mapping[str, object], theirs: Mapping[str, str]) -> dict[str, object]:
     lines = {key.lower(): (key, value) for key, value in ours.items()}
     for key, value in theirs.items():
         if key.lower() in _OPTION_LISTS and key.lower() in lines:
@@ -82,30 +97,64 @@ def _overlaid(ours: Mapping[str, str], theirs: Mapping[str, str]) -> dict[str, s
     return dict(lines.values())
 
 
-def _partition(name: str, layout: Layout) -> _Partition:
-    config, queue, is_removed = layout.config, layout.queues[name], name in layout.removed_queues
+def _nodes(nodes: list[str], pool: Pool, weight: int) -> _Nodes:
+    ours = {
+        "CPUs": pool.shape.cpus,
+        "RealMemory": pool.shape.memory_mib,
+        "Weight": weight,
+        "Features": ",".join(pool.all_features),
+    }
+    return _Nodes(fold(nodes), _overlaid(ours, pool.slurm))
+
+
+def _node_lines(queue: str, layout: Layout) -> Iterator[_Nodes]:
     # Slurm fills the lightest nodes first: those that are up anyway, then the smallest.
-    pools = sorted(queue.pools.values(), key=lambda pool: (pool.shape.gpus, pool.shape.cpus))
-    nodes = []
-    for rank, pool in enumerate([] if is_removed else pools, 1):
+    own = (pool for pool in layout.pools.values() if pool.id.queue == queue)
+    pools = sorted(own, key=lambda pool: (pool.shape.gpus, pool.shape.cpus))
+    for rank, pool in enumerate(pools, 1):
         if static := layout.static[pool.id]:
-            nodes.append(_Nodes(fold(static), pool.shape, rank))
+            yield _nodes(static, pool, min(rank, pool.weight or rank))
         if dynamic := layout.dynamic[pool.id]:
-            nodes.append(_Nodes(fold(dynamic), pool.shape, len(pools) + rank))
+            yield _nodes(dynamic, pool, pool.weight or len(pools) + rank)
     retired = defaultdict(list)
-    for node in layout.retired:
-        if (pool := layout.pool_of[node]).id.queue == name:
-            retired[pool.shape].append(node)
-    nodes += [_Nodes(fold(names), shape, 2 * len(pools) + 1) for shape, names in retired.items()]
+    for node, key in layout.retired.items():
+        if (pool := layout.pool_of[node]).id.queue == queue:
+            retired[key, pool.id].append(node)
+    for nodes in retired.values():
+        yield _nodes(nodes, layout.pool_of[nodes[0]], 2 * len(pools) + 1)
+
+
+def _partition(name: str, layout: Layout) -> _Partition:
+    config, queue, is_removed = (
+        layout.config,
+        layout.queues.get(name),
+        name in layout.removed_queues,
+    )
+    pools = [] if is_removed else config.pools_of(name)
+    nodes = [node for pool in pools for node in layout.nodes(pool.id)]
+    nodes += [node for node in layout.retired if name in layout.queues_on(layout.pool_of[node])]
+    if not queue:  # It ran on other queues' nodes, and stays only for its jobs' sake.
+        return _Partition(name, "", {"State": "DRAIN"})
 
     options: dict[str, object] = {
         "Default": "YES" if queue.default and not is_removed else "NO",
-        "SuspendTime": "INFINITE" if queue.idle_timeout.is_never else int(queue.idle_timeout),
-        "ResumeTimeout": int(queue.boot_timeout),
+        "PriorityTier": queue.priority,
     }
-    if is_removed:
-        options["State"] = "DRAIN"
+    # A node has the longest times of its partitions, so one that only borrows it must name none.
+    if not queue.nodes_from:
+        options["SuspendTime"] = (
+            "INFINITE" if queue.idle_timeout.is_never else int(queue.idle_timeout)
+        )
+        options["ResumeTimeout"] = int(queue.boot_timeout)
     # With no default, a job that names no memory takes all of its node's.
-    if not any(key.lower().startswith("defmemper") for key in config.slurm.settings):
-        options["DefMemPerCPU"] = min(pool.shape.memory_mib // pool.shape.cpus for pool in pools)
-    return _Partition(name, nodes, options)
+    written = (*config.slurm.settings, *queue.slurm)
+    if not any(key.lower().startswith("defmemper") for key in written):
+        sizes = pools or queue.pools.values()
+        options["DefMemPerCPU"] = min(_memory_for_jobs(pool) // pool.shape.cpus for pool in sizes)
+    closed = {"State": "DRAIN"} if is_removed else {}
+    return _Partition(name, fold(nodes), _overlaid(options, {**queue.slurm, **closed}))
+
+
+def _memory_for_jobs(pool: Pool) -> int:
+    numbers = {key.lower(): int(value) for key, value in pool.slurm.items() if value.isdecimal()}
+    return numbers.get("realmemory", pool.shape.memory_mib) - numbers.get("memspeclimit", 0)

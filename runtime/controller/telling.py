@@ -23,6 +23,7 @@ _SLURM_REASONS = {
     "Dependency": "It depends on a job that has not ended.",
     "JobHeldAdmin": "An admin has held it; `scontrol release` frees it.",
     "JobHeldUser": "Its user has held it; `scontrol release` frees it.",
+    "Licenses": "The licences that it asks for are in use.",
     "Priority": "Jobs of higher priority come first.",
     "Resources": "Every node that could take it is in use.",
 }
@@ -180,7 +181,7 @@ def tell_job(status: Status, job: Job, now: float) -> Iterator[str]:
         pools = {
             f"{each['queue']}/{each['pool']}"
             for each in status["pools"]
-            if each["queue"] in job.partitions
+            if not {*each["queues"]}.isdisjoint(job.partitions)
         }
         limits = list(_limits(status, now, pools))
         known = None if limits and job.reason == "Resources" else _SLURM_REASONS.get(job.reason)

@@ -28,7 +28,10 @@ class Layout:
                 self.pool_of[name] = pool = by_prefix[name.rpartition("-")[0]]
                 self.retired[name] = earlier.key
                 self.queues.setdefault(pool.id.queue, earlier.config.queues[pool.id.queue])
-        self.removed_queues = self.queues.keys() - self.config.queues.keys()
+        self.removed_queues = {*self.queues, *settings.retired_queues} - self.config.queues.keys()
+        self._borrowers = {
+            name: queue.nodes_from for name, queue in self.config.queues.items() if queue.nodes_from
+        }
         self.static = {
             pool.id: self._names(pool.static_prefix, pool.min) for pool in self.pools.values()
         }
@@ -61,6 +64,11 @@ class Layout:
 
     def queue(self, pool: PoolId) -> Queue:
         return self.queues[pool.queue]
+
+    def queues_on(self, pool: Pool) -> set[str]:
+        """Those whose jobs may run on a pool's nodes."""
+        names = {pool.id.queue, str(pool.id)}
+        return {pool.id.queue, *(name for name, of in self._borrowers.items() if names & {*of})}
 
     def template(self, pool: PoolId, offering: Offering) -> tuple[str, str]:
         template = self._templates[pool][offering.market]

@@ -10,7 +10,7 @@ from ..slurm.state import Node
 from .loop import Manager
 from .records import Binding, Use
 from .rules.limits import limit_of
-from .rules.retirement import spent_nodes
+from .rules.retirement import spent_nodes, spent_queues
 from .rules.rolling import left_to_roll
 from .view import View
 
@@ -40,6 +40,7 @@ def status_document(manager: Manager, now: float) -> dict[str, Any]:
         "retired": {
             "nodes": fold(manager.layout.retired),
             "spent": fold(spent_nodes(view)) if view else "",
+            "spent_queues": spent_queues(view) if view else [],
             "queues": sorted(manager.layout.removed_queues),
         },
         "rolls": [],
@@ -108,6 +109,7 @@ def _pool(view: View, pool: Pool) -> dict[str, Any]:
     return {
         "queue": pool.id.queue,
         "pool": pool.id.name,
+        "queues": sorted(view.layout.queues_on(pool)),
         "min": pool.min,
         "max": pool.max,
         "active": any(map(view.is_in_service, nodes)),

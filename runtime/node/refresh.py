@@ -35,6 +35,11 @@ def write_task_prolog(config: dict[str, Any]) -> None:
             f"  echo export AWS_DEFAULT_REGION={config['region']}",
             "fi",
         ]
+    served = (each for each in config["slurm"]["licenses"].values() if each["server"])
+    if servers := dict.fromkeys(f"{each['port'] or ''}@{each['server']}" for each in served):
+        lines.append(
+            f'[ -n "$LM_LICENSE_FILE" ] || echo export LM_LICENSE_FILE={":".join(servers)}'
+        )
     for key, value in config["slurm"]["settings"].items():
         if key.lower() == "taskprolog":
             lines.append(f"exec {shlex.quote(value)}")

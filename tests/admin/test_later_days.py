@@ -205,3 +205,23 @@ def test_with_no_endpoint_ssh_goes_by_the_address_ranges_that_are_named(admin):
 
     assert succeeded(admin.command("ssh", "--", "echo $SSH_CLIENT")).startswith("198.18.0.1 ")
     assert not admin.aws("ec2", "describe_instance_connect_endpoints")["InstanceConnectEndpoints"]
+
+
+@pytest.mark.slow
+def test_a_suspended_job_and_one_of_a_removed_borrowing_queue_outlast_a_deploy(admin):
+    borrower = "  urgent: {nodes_from: steady, priority: 9}\n"
+    admin.edit("  steady:\n", f"{borrower}  steady:\n")
+    admin.edit("slurm:\n", "slurm:\n  preemption: suspend\n")
+    succeeded(admin.update())
+    low = admin.hold("woken", "-psteady", "-c2", "--mem=100")
+    high = admin.hold("served", "-purgent", "-c2", "--mem=100")
+    assert admin.job(low) == "SUSPENDED"
+    admin.edit(borrower, "")
+    admin.edit("m7i.large,", "m7i.large, disk_gib: 41,")
+
+    succeeded(admin.update())
+
+    wait_for(lambda: "drain" in admin.node(DESK), "the drain")
+    admin.release("served", high)
+    admin.release("woken", low)
+    wait_for(lambda: "urgent" not in admin.run("sinfo", "-h"), "the queue to go")

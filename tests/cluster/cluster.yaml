@@ -12,6 +12,9 @@ storage:
 health: {capacity_hold: 20s, boot_failures: 2, keep_failed: 10m, controller_loss: 40s}
 slurm:
   settings: {MaxArraySize: 5000, MailDomain: "a#b MaxJobCount=7"}
+  preemption: requeue
+  licenses:
+    vcs: {count: 1, server: licenses.example.com, port: 27000}
 queues:
   compute:
     idle_timeout: 2s
@@ -25,7 +28,7 @@ queues:
     idle_timeout: 2s
     pools:
       small: {instance_types: m7i.large, max: 3}
-      large: {instance_types: m7i.xlarge, max: 2}
+      large: {instance_types: m7i.xlarge, max: 2, features: roomy}
   lone:
     idle_timeout: 2s
     pools:
@@ -38,6 +41,7 @@ queues:
   steady:
     pools:
       desk: {instance_types: r6i.large, min: 1, max: 1}
+  urgent: {nodes_from: steady, priority: 10, slurm: {MaxTime: 12:00:00}}
   sleepy:
     idle_timeout: 2s
     on_idle: stop

@@ -143,6 +143,7 @@ def test_any_damage_gives_a_config_or_a_config_error(load, data):
 
 def test_junk_in_any_key_gives_a_config_or_a_config_error(load, minimal):
     names = {"queues": "compute", "pools": "small", "users": "alice", "groups": "g", "storage": "s"}
+    names["licenses"] = "vcs"
     accepted = 0
     for path in all_keys():
         key = ".".join(

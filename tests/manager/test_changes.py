@@ -145,3 +145,19 @@ def test_a_roll_to_an_image_that_cannot_boot_costs_one_node(simulate):
     sim.run(600)
 
     assert len(up(sim)) == 2
+
+
+def test_a_queue_over_anothers_nodes_is_told_of_their_shortage_and_outlasts_its_jobs(simulate):
+    borrower = "r: {nodes_from: q/a}"
+    sim = simulate(TWO, others=borrower)
+    sim.fault("capacity", "for=20s")
+    job = sim.submit("r", seconds=60)
+    sim.run(5)
+    assert "q/a is limited by insufficient capacity" in job.comment
+    sim.run_until_state("RUNNING", job)
+
+    edit(sim, borrower, "")
+    sim.run(30)
+
+    assert (job.state, sim.slurm.draining) == ("RUNNING", {"r"})
+    sim.run_until(lambda: job.state == "COMPLETED" and list(sim.slurm.partitions) == ["q"])

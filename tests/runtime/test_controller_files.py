@@ -17,7 +17,8 @@ queues:
 
 
 def lines(text, start):
-    return [line for line in settings_for(text)[1].splitlines() if line.startswith(start)]
+    found = (line for line in settings_for(text)[1].splitlines() if line.startswith(start))
+    return [line.partition(" Features=")[0] for line in found]
 
 
 def test_nodes_and_partitions():
@@ -27,10 +28,11 @@ def test_nodes_and_partitions():
         "NodeName=first-st-big-1 State=CLOUD CPUs=8 RealMemory=62003 Weight=2",
         "NodeName=first-dy-big-[1-2] State=CLOUD CPUs=8 RealMemory=62003 Weight=5",
         "NodeName=first-dy-gpu-1 State=CLOUD CPUs=4 RealMemory=15308 Weight=6",
-        "PartitionName=first Nodes=first-dy-small-[1-2],first-st-big-1,first-dy-big-[1-2],"
-        "first-dy-gpu-1 Default=NO SuspendTime=INFINITE ResumeTimeout=900 DefMemPerCPU=1817",
         "NodeName=second-dy-p-[1-10] State=CLOUD CPUs=2 RealMemory=3635 Weight=2",
-        "PartitionName=second Nodes=second-dy-p-[1-10] Default=YES SuspendTime=300 "
+        "PartitionName=first Nodes=first-dy-big-[1-2],first-dy-gpu-1,first-dy-small-[1-2],"
+        "first-st-big-1 Default=NO PriorityTier=1 SuspendTime=INFINITE ResumeTimeout=900 "
+        "DefMemPerCPU=1817",
+        "PartitionName=second Nodes=second-dy-p-[1-10] Default=YES PriorityTier=1 SuspendTime=300 "
         "ResumeTimeout=120 DefMemPerCPU=1817",
     ]
 

@@ -46,7 +46,8 @@ def diagnose(view: View, node: Node, binding: Binding) -> Diagnosis | None:
     since = _checks(view, node, binding).impaired_since
     if since is not None and view.now - since > _IMPAIRED_GRACE:
         return Diagnosis(Reason("InstanceImpaired", "EC2's status checks keep failing"))
-    if node.is_drained and not node.has_jobs and not node.is_rebooting:
+    is_empty = not node.has_jobs and node.name not in view.jobs_on  # A job may be suspended.
+    if node.is_drained and is_empty and not node.is_rebooting:
         doubt = doubt_about(view, node, binding)
         if doubt and (not node.is_drained_by_admin or view.fleet.mode is Mode.STOPPED):
             return Diagnosis(doubt)

@@ -54,10 +54,12 @@ def explain_waits(view: View) -> Iterator[Action]:
         for pool in view.layout.pools.values()
         if (limit := limit_of(view, pool))
     }
-    for queue in sorted(view.layout.removed_queues):
-        causes[PoolId(queue, "")] = f"the queue {queue} has been removed"
+    by_queue = {name: [f"the queue {name} has been removed"] for name in view.layout.removed_queues}
+    for pool, text in causes.items():
+        for name in view.layout.queues_on(view.layout.pools[pool]):
+            by_queue.setdefault(name, []).append(text)
     for job in view.slurm.jobs:
-        note = _note_for(view, job, causes)
+        note = _note_for(view, job, causes, by_queue)
         if note is None or not (note or _OURS in job.admin_comment):
             continue
         update = with_note(job, note, False if has_lent_requeue(job) else None)
@@ -65,7 +67,9 @@ def explain_waits(view: View) -> Iterator[Action]:
             yield update
 
 
-def _note_for(view: View, job: Job, causes: Mapping[PoolId, str]) -> str | None:
+def _note_for(
+    view: View, job: Job, causes: Mapping[PoolId, str], by_queue: Mapping[str, list[str]]
+) -> str | None:
     """None leaves the comment as it is, since it still marks the job."""
     if job.state == "COMPLETING":
         return None
@@ -76,7 +80,7 @@ def _note_for(view: View, job: Job, causes: Mapping[PoolId, str]) -> str | None:
     by_choice = job.reason.startswith(_OWN_WAITS) and not 0 < job.eligible_time <= view.now + 1
     if job.state != "PENDING" or by_choice:
         return ""
-    own = [text for pool, text in causes.items() if pool.queue in job.partitions]
+    own = list(dict.fromkeys(text for name in job.partitions for text in by_queue.get(name, ())))
     return "; ".join(own[:_MOST_CAUSES])
 
 

@@ -34,3 +34,9 @@ def spent_nodes(view: View) -> Iterator[str]:
             and view.layout.pool_of[node.name].id.queue not in kept_queues
         ):
             yield node.name
+
+
+def spent_queues(view: View) -> list[str]:
+    """Of the removed ones that have no nodes to go with."""
+    wanted = {name for job in view.slurm.jobs for name in job.partitions}
+    return sorted(view.layout.removed_queues - view.layout.queues.keys() - wanted)

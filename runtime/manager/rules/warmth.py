@@ -41,7 +41,8 @@ def _power_up(view: View, pool: Pool) -> Iterator[Action]:
     if limit := limit_of(view, pool):
         # One node on offer is too few for a larger job, which would then never probe the pool.
         pending = (job for job in view.slurm.jobs if job.state == "PENDING")
-        if open_breaker(view, pool) and any(pool.id.queue in job.partitions for job in pending):
+        queues = view.layout.queues_on(pool)
+        if open_breaker(view, pool) and any(queues & {*job.partitions} for job in pending):
             count = max(count, 1)
         in_use = sum(not node.is_off or node.is_about_to_boot for node in nodes)
         count = min(count, limit.nodes - in_use)
@@ -56,6 +57,7 @@ def _power_down(view: View, pool: Pool) -> Iterator[Action]:
         for node in view.nodes(pool)
         if (binding := view.bindings.get(node.name))
         and binding.joined_at
+        and node.name not in view.jobs_on  # A suspended job leaves its node idle.
         and not (node.has_jobs or node.is_leaving or node.is_rebooting or node.name in view.claimed)
     ]
     surplus = sum(_is_spare(view, node) for node, _ in idle) - pool.spare

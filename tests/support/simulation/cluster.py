@@ -19,7 +19,7 @@ from slurmtide.runtime.aws.ec2 import Ec2 as Ec2Adapter
 from slurmtide.runtime.aws.events import EventQueue
 from slurmtide.runtime.aws.table import Table
 from slurmtide.runtime.commands import CommandTimeoutError
-from slurmtide.runtime.controller.retiring import retired_nodes
+from slurmtide.runtime.controller.retiring import retired_nodes, retired_queues, spent_in
 from slurmtide.runtime.controller.slurm_conf import slurm_conf
 from slurmtide.runtime.controller.telling import tell_status
 from slurmtide.runtime.manager.effects import Services
@@ -28,7 +28,6 @@ from slurmtide.runtime.manager.loop import Manager
 from slurmtide.runtime.manager.status import status_document
 from slurmtide.runtime.settings import Retired, parse_settings
 from slurmtide.runtime.slurm.client import Slurm
-from slurmtide.runtime.slurm.nodelists import expand
 
 from . import aws, scontrol
 from .hosts import Hosts
@@ -159,13 +158,13 @@ class Simulation:
             self.pools[pool.id] = max(pool, self.pools.get(pool.id, pool), key=lambda p: p.max)
 
     def _spent(self):
-        status = status_document(self.manager, self.now) if self.manager else None
-        return expand(status["retired"]["spent"]) if status else ()
+        return spent_in(status_document(self.manager, self.now)) if self.manager else ()
 
     def _apply(self, settings):
-        retired = retired_nodes(self.settings, replace(settings, retired=()), self._spent())
+        change = self.settings, replace(settings, retired=(), retired_queues=()), self._spent()
+        retired, queues = retired_nodes(*change), tuple(retired_queues(*change))
         earlier = tuple(Retired(key, self.configs[key], nodes) for key, nodes in retired.items())
-        self.settings = replace(settings, retired=earlier)
+        self.settings = replace(settings, retired=earlier, retired_queues=queues)
         log.info("APPLY %s, retired: %s", settings.key, retired)
         self.slurm.reconfigure(slurm_conf(self.settings))
         for name in self.invariants.admin_drains.keys() - self.slurm.nodes.keys():
@@ -246,7 +245,11 @@ class Simulation:
         except Crash:
             self.crash()
         self.invariants.check()
-        if self.settings.retired and self.now % 5 == 0 and self._spent():
+        if (
+            self.now % 5 == 0
+            and (self.settings.retired or self.settings.retired_queues)
+            and self._spent()
+        ):
             self._apply(self.settings)
 
     def new_manager(self, holder, submit):

@@ -110,7 +110,11 @@ class SlurmModel:
             if line.get("State") == "DRAIN":
                 self.draining.add(line["PartitionName"])
             if "PartitionName" in line:
-                for node in self.add_partition(line["PartitionName"], expand(line["Nodes"])):
+                for node in self.add_partition(
+                    line["PartitionName"], expand(line["Nodes"].strip('"'))
+                ):
+                    if "ResumeTimeout" not in line:
+                        continue
                     node.boot_timeout = int(line["ResumeTimeout"])
                     if line["SuspendTime"] != "INFINITE" and node.name not in exempt:
                         node.idle_timeout = int(line["SuspendTime"])

@@ -1,0 +1,107 @@
+"""Rules for what users add to slurm.conf: all is let through but what would break the manager."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from schema import SchemaError, Use
+
+from .problems import quoted
+from .values import matching, rule
+
+
+def _with_fix(names: str, fix: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), fix)
+
+
+_TIMES = _with_fix("suspendtime resumetimeout", "Set idle_timeout or boot_timeout on the queue.")
+_OF_THE_CLUSTER = {
+    **_with_fix(
+        """authinfo authtype clustername controladdr controlmachine credtype downnodes nodename
+        nodeset partitionname prolog prologepilogtimeout prologslurmctld resumefailprogram
+        resumeprogram resumerate returntoservice slurmctldhost slurmctldport slurmdport slurmduser
+        slurmuser srunportrange statesavelocation suspendexcnodes suspendexcparts suspendexcstates
+        suspendprogram suspendrate suspendtimeout""",
+        "Remove it.",
+    ),
+    **_with_fix("include", "Name the file as slurm.include."),
+    **_TIMES,
+}
+_OF_A_QUEUE = {
+    **_with_fix("partitionname powerdownonidle suspendtimeout", "Remove it."),
+    **_with_fix("nodes", "Use pools or nodes_from."),
+    **_with_fix("default", "Set default on the queue."),
+    **_with_fix("priority prioritytier", "Set priority on the queue."),
+    **_TIMES,
+}
+_OF_A_POOL = {
+    **_with_fix("bcastaddr nodeaddr nodehostname nodename port reason state", "Remove it."),
+    **_with_fix("cpus procs", "It follows from instance_types."),
+    **_with_fix("feature features", "Set features on the pool."),
+    **_with_fix("weight", "Set weight on the pool."),
+}
+# Options inside a setting's list, each with what it would do.
+_HARMFUL = {
+    "slurmctldparameters": {
+        "idle_on_node_suspend": "hand nodes that cannot launch back to the scheduler",
+        "cloud_dns": "make every launch wait for DNS",
+    },
+}
+_LINE = re.compile(r'(\w+)\s*=\s*(?:"([^"]*)"|(\S+))')
+
+
+def _name(reserved: Mapping[str, str], example: str) -> Use:
+    def parse(text: str) -> str:
+        if fix := reserved.get(text.lower()):
+            raise ValueError(f"slurmtide needs its own value of {text}. {fix}")
+        how = f"Spell it as Slurm's manual does, as in {example}."
+        return matching(text, r"[A-Za-z][A-Za-z0-9]{0,63}", "Slurm setting", how)
+
+    return rule(parse)
+
+
+cluster_setting = _name(_OF_THE_CLUSTER, "MaxArraySize")
+queue_setting = _name(_OF_A_QUEUE, "MaxTime")
+pool_setting = _name(_OF_A_POOL, "MemSpecLimit")
+
+
+@rule
+def setting_value(text: str) -> str:
+    if not text or not text.isprintable() or '"' in text:
+        raise ValueError(
+            "Slurm cannot read this value. Write one line, with no double quote in it."
+        )
+    return text
+
+
+@rule
+def feature(text: str) -> str:
+    how = "Use letters, digits, . - and _, and start with a letter."
+    return matching(text, r"(?a)[A-Za-z][\w.-]{0,63}", "name", how)
+
+
+def harm_of(key: str, value: str) -> Iterator[str]:
+    for option in value.split(","):
+        if harm := _HARMFUL.get(key.lower(), {}).get(option.strip().lower()):
+            yield f"{option.strip()} would {harm}. Remove it."
+
+
+def parse_settings_file(text: str) -> dict[str, str]:
+    """Lines as slurm.conf has them, one setting on each. Raises ValueError with the line."""
+    found: dict[str, tuple[str, str]] = {}
+    for number, line in enumerate(text.splitlines(), 1):
+        if not (line := re.split(r"(?<!\\)#", line)[0].replace("\\#", "#").strip()):
+            continue
+        if not (match := _LINE.fullmatch(line)):
+            raise ValueError(
+                f"line {number}: {quoted(line)} is not one setting. Write Key=Value; nodes and "
+                "partitions come from queues."
+            )
+        try:
+            key = cluster_setting.validate(match[1])
+            value = setting_value.validate(match[2] or match[3] or "")
+        except SchemaError as error:
+            raise ValueError(f"line {number}: {error.code}") from None
+        if key.lower() in found:
+            raise ValueError(f"line {number}: {key} is set twice. Keep one.")
+        found[key.lower()] = key, value
+    return dict(found.values())
