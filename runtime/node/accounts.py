@@ -54,9 +54,9 @@ def set_accounts(accounts: Accounts) -> None:
     for name, user in users.items():
         lines.append(f"u {name} {user.uid}:{user.gid} - /home/{name} /bin/bash")
         lines += [f"m {name} {group}" for group in user.groups]
-    _remove_all_but(set(lines))
+    _remove_all_but(kept := set(lines))
     # Where one is in use, sysusers would take another number without a word.
-    ours = {tuple(words[:2]) for words in declared() if " ".join(words) in lines}
+    ours = {tuple(words[:2]) for words in declared() if " ".join(words) in kept}
     wanted = [("g", name, gid) for name, gid in accounts.groups.items()]
     wanted += [("u", name, user.uid) for name, user in users.items()]
     if taken := {n for kind, n, id_ in wanted if (kind, n) not in ours and is_taken(kind, n, id_)}:
