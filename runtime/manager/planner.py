@@ -30,6 +30,7 @@ RULES: tuple[Rule, ...] = (
     bindings.note_registrations,
     intents.read_answers,
     spot.heed_notices,
+    spot.note_doomed_spares,
     health.retire_sick_instances,
     bindings.release_powered_down_nodes,
     # Give nodes their instances, or give them up.

@@ -169,8 +169,17 @@ class Roll:
     node: str = ""
 
 
-Record = Intent | Binding | Hold | Ceiling | Breaker | Fleet | Roll
-RECORD_TYPES = (Intent, Binding, Hold, Ceiling, Breaker, Fleet, Roll)
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """EC2 takes back an instance that has no node yet. It says so once, so a restart needs this."""
+
+    KIND: ClassVar = "notice"
+    id: str
+    end: float
+
+
+Record = Intent | Binding | Hold | Ceiling | Breaker | Fleet | Roll | Notice
+RECORD_TYPES = (Intent, Binding, Hold, Ceiling, Breaker, Fleet, Roll, Notice)
 
 
 @dataclass(frozen=True, slots=True)
@@ -184,6 +193,7 @@ class Records:
     breaker: Mapping[str, Breaker] = field(default_factory=dict)
     fleet: Mapping[str, Fleet] = field(default_factory=dict)
     roll: Mapping[str, Roll] = field(default_factory=dict)
+    notice: Mapping[str, Notice] = field(default_factory=dict)
 
     def changed(self, changes: Iterable[tuple[Record, bool]]) -> "Records":
         """Each change is a record, and whether to keep it or to forget it."""

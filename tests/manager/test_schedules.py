@@ -30,6 +30,10 @@ def test_two_lost_replies_and_a_crash_launch_nothing_twice():
     assert failure_of(9623) is None
 
 
+def test_a_spot_notice_for_an_instance_with_no_node_outlasts_a_crash():
+    assert failure_of(14417) is None
+
+
 def first_failure():
     return next(filter(None, map(failure_of, SEEDS)), "")
 

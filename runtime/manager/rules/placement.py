@@ -65,7 +65,7 @@ def place(view: View) -> Iterator[Action]:
 def _supplies(view: View, needs: list[Need]) -> dict[PoolId, Supply]:
     stock = defaultdict(list)
     for each in view.unbound:
-        doomed = each.id in view.claimed or each.id in view.facts.interruptions
+        doomed = each.id in view.claimed or each.id in view.records.notice
         if (
             each.is_live
             and not doomed

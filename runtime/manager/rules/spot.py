@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from ...aws.instances import Refusal
 from ...aws.refusals import Kind
-from ..actions import Action, Requeue, Save, Signal
+from ..actions import Action, Forget, Requeue, Save, Signal
+from ..inventory import SETTLED_SECONDS
+from ..records import Notice
 from ..view import View
 from .holds import hold_for
 from .jobs import with_note
@@ -35,6 +37,15 @@ def heed_notices(view: View) -> Iterator[Action]:
                 replace(binding, rebalance=True),
                 f"EC2 advises a move from {binding.id} ({binding.node})",
             )
+
+
+def note_doomed_spares(view: View) -> Iterator[Action]:
+    for each in view.unbound:
+        if (end := view.facts.interruptions.get(each.id)) and each.id not in view.records.notice:
+            yield Save(Notice(each.id, end), f"EC2 takes {each.id} back before it has a node")
+    for notice in view.records.notice.values():
+        if view.now >= notice.end + SETTLED_SECONDS:
+            yield Forget(notice)
 
 
 def requeue_before_the_end(view: View) -> Iterator[Action]:

@@ -71,6 +71,7 @@ _ACTIONS = [
     "StartInstances",
     "BatchWriteItem",
 ]
+_PASSING_RECORDS = ("binding", "intent", "roll", "notice")
 _STORMY_SECONDS = 40
 FIRST_WITH_DEPLOYS = 10_001
 _EDITS = [
@@ -227,7 +228,7 @@ def _is_at_rest(sim):
         and len(up) == kept_up
         and {each.id for each in sim.ec2.existing()} == {node.instance for node in up}
         and len(sim.zone.records) == kept_up
-        and sum(kind in ("binding", "intent", "roll") for kind, _ in sim.table.items) == kept_up
+        and sum(kind in _PASSING_RECORDS for kind, _ in sim.table.items) == kept_up
     )
 
 
