@@ -81,6 +81,7 @@ def test_deploy_refuses_what_would_lose_data_or_the_controller(admin, change, wo
     assert not [each for each in admin.cloud.calls()[calls:] if "ChangeSet" in each["action"]]
 
 
+@pytest.mark.slow
 def test_roll_moves_a_queue_and_the_controller_to_a_newer_image_and_loses_no_job(admin):
     job, old = admin.hold("rolled"), admin.controllers()[-1]
     waiting = admin.submit("hostname", "-psteady", f"-dafterok:{job}")

@@ -40,6 +40,7 @@ def test_the_demo_runs_its_jobs_and_leaves_nothing():
     run_demo(BIN / "slurmtide")
 
 
+@pytest.mark.slow
 def test_a_controller_that_cannot_start_fails_the_deploy_with_its_reason():
     own_image = "--set=controllers.image=ami-0123456789abcdef0"  # It boots as Debian.
     done = slurmtide(
