@@ -46,7 +46,9 @@ def _queue(name: str, keys: dict[str, Any], default: bool, placer: Placer, repor
     path = ("queues", name)
     inherited = POOL_DEFAULTS | {key: value for key, value in keys.items() if key in _POOL_KEYS}
     own = {key: value for key, value in keys.items() if key not in (*_POOL_KEYS, "select")}
-    written = {pool: (each, (*path, "pools", pool)) for pool, each in keys["pools"].items()}
+    written: dict[str, tuple[dict[str, Any], KeyPath]] = {
+        pool: (each, (*path, "pools", pool)) for pool, each in keys["pools"].items()
+    }
     if keys["select"]:
         at = (*path, "select")
         for pool, each in selected_pools(keys["select"], inherited["markets"], at, report).items():
