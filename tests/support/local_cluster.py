@@ -86,7 +86,9 @@ class LocalCluster:
         return self.alice("cat", f"slurm-{job}.out")
 
     def node(self, name, field="StateComplete"):
-        return self.run("sinfo", "-h", "-N", f"-n{name}", f"-O{field}:").strip()
+        # A node has a line in each partition that holds it.
+        lines = self.run("sinfo", "-h", "-N", f"-n{name}", f"-O{field}:").strip().splitlines()
+        return "\n".join(dict.fromkeys(lines))
 
     def instances(self, queue, *states):
         found = (
