@@ -87,8 +87,8 @@ class LocalCluster:
 
     def node(self, name, field="StateComplete"):
         # A node has a line in each partition that holds it.
-        lines = self.run("sinfo", "-h", "-N", f"-n{name}", f"-O{field}:").strip().splitlines()
-        return "\n".join(dict.fromkeys(lines))
+        lines = self.run("sinfo", "-h", "-N", f"-n{name}", f"-ONodeList:|,{field}:").splitlines()
+        return "\n".join(dict(line.split("|", 1) for line in lines).values()).strip()
 
     def instances(self, queue, *states):
         found = (
