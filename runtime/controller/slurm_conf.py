@@ -125,16 +125,13 @@ def _node_lines(queue: str, layout: Layout) -> Iterator[_Nodes]:
 
 
 def _partition(name: str, layout: Layout) -> _Partition:
-    config, queue, is_removed = (
-        layout.config,
-        layout.queues.get(name),
-        name in layout.removed_queues,
-    )
+    queue = layout.queues.get(name)
+    if not queue:  # It ran on other queues' nodes, and stays only for its jobs' sake.
+        return _Partition(name, "", {"State": "DRAIN"})
+    config, is_removed = layout.config, name in layout.removed_queues
     pools = [] if is_removed else config.pools_of(name)
     nodes = [node for pool in pools for node in layout.nodes(pool.id)]
     nodes += [node for node in layout.retired if name in layout.queues_on(layout.pool_of[node])]
-    if not queue:  # It ran on other queues' nodes, and stays only for its jobs' sake.
-        return _Partition(name, "", {"State": "DRAIN"})
 
     options: dict[str, object] = {
         "Default": "YES" if queue.default and not is_removed else "NO",

@@ -38,7 +38,7 @@ def publish_names(view: View) -> Iterator[Action]:
         yield Chore.NAMES
         return
     changes = {
-        name: "" for name in published if _NODE_NAME.fullmatch(name) and name not in view.bindings
+        name: "" for name in published if name not in view.bindings and _NODE_NAME.fullmatch(name)
     }
     for name, binding in view.bindings.items():
         if (instance := view.instance(binding)) and instance.address not in (

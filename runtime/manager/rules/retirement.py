@@ -21,9 +21,7 @@ def disable_retired_nodes(view: View) -> Iterator[Action]:
 
 def spent_nodes(view: View) -> Iterator[str]:
     """Those that can leave slurm.conf at no cost."""
-    # Slurm would end the jobs that wait in a partition that goes.
-    wanted = {name for job in view.slurm.jobs for name in job.partitions}
-    kept_queues = wanted & view.layout.removed_queues
+    kept_queues = _kept_queues(view)
     for node in filter(None, map(view.slurm.nodes.get, view.layout.retired)):
         if (
             node.is_off
@@ -38,5 +36,12 @@ def spent_nodes(view: View) -> Iterator[str]:
 
 def spent_queues(view: View) -> list[str]:
     """Of the removed ones that have no nodes to go with."""
-    wanted = {name for job in view.slurm.jobs for name in job.partitions}
-    return sorted(view.layout.removed_queues - view.layout.queues.keys() - wanted)
+    return sorted(view.layout.removed_queues - view.layout.queues.keys() - _kept_queues(view))
+
+
+def _kept_queues(view: View) -> set[str]:
+    """The removed ones that still have jobs, which Slurm would end if the partition went."""
+    jobs = view.slurm.jobs
+    return {
+        name for name in view.layout.removed_queues if any(name in job.partitions for job in jobs)
+    }
