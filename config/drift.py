@@ -5,6 +5,7 @@ import json
 from dataclasses import astuple
 from typing import Any
 
+from .catalog.slurm_releases import FIRST
 from .model import Config, Pool
 from .model.keys import keys_of
 from .model.updates import drains
@@ -37,6 +38,7 @@ def node_setup(config: Config, pool: Pool) -> dict[str, Any]:
             for name, storage in config.storage.items()
             if storage.serves(pool.id.queue)
         },
+        "slurm.version": config.slurm.release != FIRST and config.slurm.version,
         "/apps": any(storage.holds_apps for storage in config.storage.values()),
         "network.proxy": config.network.proxy and [config.network.proxy, *config.network.no_proxy],
         "directory": config.directory and astuple(config.directory),

@@ -5,6 +5,8 @@ import tempfile
 import pytest
 from hypothesis import settings
 
+from slurmtide.config.catalog.slurm_releases import RELEASES
+
 pytest.register_assert_rewrite("support.simulation")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -30,7 +32,13 @@ os.environ |= {
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the slow tests")
+    parser.addoption("--slurm", choices=list(RELEASES), help="the release that real Slurms run")
     parser.addoption("--require-cloud", action="store_true", help="fail, not skip, without root")
+
+
+def pytest_configure(config):
+    if version := config.getoption("--slurm"):
+        os.environ |= {"TESTED_SLURM": version, "SLURMTIDE_SET": f"slurm.version={version}"}
 
 
 def pytest_collection_modifyitems(config, items):

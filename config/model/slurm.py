@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from ..catalog.slurm_releases import DEFAULT, RELEASES, SlurmRelease
 from ..duration import Duration
 from ..validators import account_values, slurm_settings, values
 from ..validators.values import boolean, duration, one_of, whole
@@ -40,6 +41,12 @@ class RestApi(Shorthand):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Slurm:
+    version: str | None = optional(
+        f"Slurm's release. By default, the one that the cluster has, or {DEFAULT.version}",
+        one_of("release of Slurm", list(RELEASES)),
+        effect(Effect.DRAINS),
+        None,
+    )
     settings: Mapping[str, str] = optional("Lines for slurm.conf", slurm_settings.LINES, live)
     include: ClassVar = optional("A file with further lines", values.line, live, None)
     cgroup: Mapping[str, str] = optional("Lines for cgroup.conf", slurm_settings.LINES, live)
@@ -59,6 +66,11 @@ class Slurm:
         "What jobs ask for with --licenses", {slurm_settings.feature: License}, live
     )
     rest_api: RestApi = optional("Slurm's REST API", RestApi, live)
+
+    @property
+    def release(self) -> SlurmRelease:
+        """`deploy` and the controllers fill in the cluster's version, if the file names none."""
+        return RELEASES[self.version] if self.version else DEFAULT
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -204,6 +204,7 @@ def _slurm(keys: dict[str, Any], rest: RestApi, folder: Path | None, report: Rep
         if entry["port"] and not entry["server"]:
             report.add((*path, "server"), "is missing. Add it, or remove port.")
     return Slurm(
+        version=keys["version"],
         settings=MappingProxyType(settings),
         cgroup=keys["cgroup"],
         preemption=keys["preemption"],

@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import os
 import platform
 import shutil
 import subprocess
@@ -17,6 +18,7 @@ IMAGES = Path("/var/cache/slurmtide/images")
 _BAKE = Path(__file__).resolve().parent / "scripts/bake.sh"
 _INSTALL_MARIADB = _BAKE.with_name("install-mariadb.sh")
 _INSTALL_GUEST_TOOLS = _BAKE.with_name("install-guest-tools.sh")
+_UNPACK_SLURM = _BAKE.with_name("unpack-slurm.sh")
 _FETCH_KERNEL = _BAKE.with_name("fetch-kernel.sh")
 _EMULATING = _BAKE.with_name("emulating.sh")
 _PACKAGES = (
@@ -69,14 +71,16 @@ def ensure_images(
 ) -> Images:
     """Build any missing image. The script runs in the stock root, as it would for a baked AMI.
 
-    The mirror of both images holds what the script installed, and `further_packages`. The script
-    sees its whole folder, but only a change to itself or to a `sourced` file brings a new build.
+    The mirror of both images holds what the script installed, and `further_packages`, and its
+    layer the Slurm of Debian testing. The script sees its whole folder, but only
+    a change to itself or to a `sourced` file brings a new build.
     An `architecture` other than this machine's needs the guests' tools, and only guests boot it.
     """
     further = " ".join(sorted(further_packages))
     root = _stock_root(architecture)
     texts = {str(file.relative_to(script.parent)): file.read_bytes() for file in (script, *sourced)}
-    recipe = _digest(root, sorted(texts.items()), arguments, further, _BAKE.read_text())
+    slurm = _layer_of(_UNPACK_SLURM, architecture)
+    recipe = _digest(root, sorted(texts.items()), arguments, further, _BAKE.read_text(), slurm)
     layers = IMAGES / f"layers-{recipe}"
 
     def bootstrap(draft: Path) -> None:
@@ -88,9 +92,11 @@ def ensure_images(
         say(f"Running {script.name} in the image, and keeping its packages as a mirror.")
         _run(draft, *emulating, "bash", _BAKE, root, draft, further, script, *arguments)
         write_mirror_layer(draft / "mirror", draft / "packages")
+        shutil.copytree(slurm / "opt", draft / "mirror/opt", symlinks=True, copy_function=os.link)
 
     foreign, emulating = _foreign(architecture), _emulating(architecture)
     _ensure(root, bootstrap)
+    _ensure_layer(_UNPACK_SLURM, "Fetching the Slurm of Debian testing.", say, architecture)
     _ensure(layers, bake)
     _ensure_layer(_INSTALL_MARIADB, "Fetching MariaDB, which stands in for Aurora.", say)
     stock = f"{layers / 'mirror'}:{root}"

@@ -24,6 +24,8 @@ from ..host.instance import Host
 from ..host.mounts import Mount
 from ..host.scripts import forget_scripts_since, scripts_done
 from ..host.setup import HostSpec, prepare_host
+from ..host.slurm_links import use_slurm
+from ..host.slurm_supply import provide_slurm
 from ..host.ssh import public_host_key
 from ..host.users.accounts import make_homes
 from ..host.users.synced_accounts import all_accounts
@@ -96,6 +98,8 @@ def _apply(host: Host, key: str) -> None:
     federation = former and former.config.federation
     is_moving = leads and (is_joining or federation != settings.config.federation)
     new = controller_files(settings, host.slot) | {paths.SETTINGS: json.dumps(settings.document)}
+    provide_slurm(host, settings.config.slurm.release)
+    use_slurm(settings.config.slurm.release)
     check_syntax(new[paths.SLURM_CONF])
     snapshot, done = Snapshot.take(), scripts_done()
 

@@ -150,6 +150,7 @@ class NodeLayout:
             now,
             settings=self.retired.get(node, self.key),
             setup=self.setups.get(instance.pool, ""),
+            slurm=self.config.slurm.release.version,
         )
 
     def _names(self, prefix: str, count: int) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass, field, replace
 from enum import StrEnum
 from typing import Any, ClassVar, get_args
 
+from ...config.catalog.slurm_releases import FIRST
 from ...config.model import Market, Pool, PoolId
 from ...contracts.items import BINDING
 from ..aws.instances import FleetRequest, Offering
@@ -53,6 +54,7 @@ class Binding:
     interrupted_at: float | None = None
     settings: str = ""  # The key of the settings that the instance boots with.
     setup: str = ""  # The digest of the settings that are fixed at its boot.
+    slurm: str = FIRST.version  # The release that it is to run: the controller's, as it was bound.
     release: str = ""  # On a prewarmed instance's disk.
     unlisted_at: float | None = None  # Since when EC2 has not listed a stopped instance.
 

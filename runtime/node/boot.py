@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ...config.catalog.slurm_releases import FIRST, RELEASES
 from ...config.model import Pool
 from ...contracts import items
 from ...contracts.names import BOOT_FAILED
@@ -19,6 +20,8 @@ from ..commands import CommandError, run
 from ..host import credentials
 from ..host.instance import Host
 from ..host.setup import HostSpec, prepare_host
+from ..host.slurm_links import use_slurm
+from ..host.slurm_supply import provide_slurm
 from ..node_logs.access import start_sending_logs
 from ..settings import Settings, save_settings
 from .boot_log import send_boot_log
@@ -110,6 +113,8 @@ def _join(host: Host, binding: dict[str, Any]) -> None:
     save_settings(settings)
     cluster_key = _retry_forever(lambda: host.fetch_munge_key(settings.resources.cluster_key))
     pool = _pool_of(binding, settings)
+    provide_slurm(host, release := RELEASES[binding.get("slurm", FIRST.version)])
+    use_slurm(release)
     prepare_host(host, settings, cluster_key, spec := _host_spec(binding, settings, pool))
     if pool.gpus:  # A script may have installed the drivers.
         check_gpus(pool.gpus)

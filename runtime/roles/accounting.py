@@ -12,6 +12,8 @@ from ..commands import CommandError, run
 from ..host.instance import Host, secret_text
 from ..host.settings_agent import SettingsAgent
 from ..host.setup import HostSpec, prepare_host
+from ..host.slurm_links import use_slurm, use_slurmdbd
+from ..host.slurm_supply import provide_slurm
 from ..host.system import this_system
 from ..settings import Settings
 from ..slurm.slurmdbd_conf import slurmdbd_conf
@@ -38,6 +40,9 @@ class AccountingAgent(SettingsAgent):
             access_role=resources.access_roles.get(self.ROLE),
             mounts=lambda _: False,
         )
+        provide_slurm(host, settings.config.slurm.release)
+        use_slurm(settings.config.slurm.release)
+        use_slurmdbd(settings.config.slurm.release)
         prepare_host(host, settings, host.fetch_munge_key(resources.cluster_key), spec)
         password = password_in(host.fetch_secret(resources.database.secret))
         jwt_key = host.fetch_secret(resources.rest.key) if resources.rest else ""

@@ -12,6 +12,8 @@ from ..host.instance import Host
 from ..host.plugstack import check_plugstack
 from ..host.settings_agent import SettingsAgent
 from ..host.setup import HostSpec, prepare_host
+from ..host.slurm_links import use_slurm
+from ..host.slurm_supply import provide_slurm
 from ..settings import Settings
 from ..units import starting
 from .login_credentials import offer_to_users
@@ -38,6 +40,8 @@ class LoginAgent(SettingsAgent):
             access_role=resources.access_roles.get(self.ROLE),
             mounts=lambda fs: not fs.kind.is_parallel or _has_lustre(settings.config),
         )
+        provide_slurm(host, settings.config.slurm.release)
+        use_slurm(settings.config.slurm.release)
         files.write(Path("/usr/local/bin/slurmtide"), _COMMAND, mode=0o755)
         prepare_host(host, settings, host.fetch_munge_key(resources.cluster_key), spec)
         check_plugstack(settings.config.slurm.plugstack)

@@ -9,6 +9,7 @@ from slurmtide.localcloud.machines.image import mariadb_layers
 from slurmtide.operations.local import rehearsal
 
 from .commands import succeeded, wait_for
+from .slurm_release import TESTED
 
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 JWT = "AuthAltTypes=auth/jwt\nAuthAltParameters=jwt_key=/etc/slurm/jwt.key\n"
@@ -126,6 +127,8 @@ class PlainSlurm:
         self._wait_until("scontrol ping")
 
     def _start(self):
+        if not TESTED.is_the_systems:
+            self.run(f"for bin in bin sbin; do ln -sf {TESTED.prefix}/$bin/* /usr/$bin; done")
         conf = (
             SLURM_CONF + (ACCOUNTING if self.accounting else "") + "Include /etc/slurm/age.conf\n"
         )

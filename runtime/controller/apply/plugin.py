@@ -14,6 +14,7 @@ from pathlib import Path
 
 from ... import files, paths
 from ...commands import CommandError, run
+from ...host.slurm_links import release_in_use
 from .hooks import PROLOG_TIME
 from .slurm_files import note_as_loaded
 
@@ -21,7 +22,6 @@ NAME = "slurmtide"
 
 # Each uses only those before it.
 _SOURCES = ("slurmctld", "redirect", "cheapest_set", "price_table", "node_choice", "main")
-_LIBRARY = f"/usr/lib/{{}}/slurm-wlm/job_submit_{NAME}.so"
 _BUILD_DIGEST = Path(
     "/var/lib/slurmtide/plugin"
 )  # The digest of the last build, and of its inputs.
@@ -59,7 +59,10 @@ def compile_command(slurm_version: str, target: Path) -> list[str]:
 
 
 def library() -> Path:
-    return Path(_LIBRARY.format(sysconfig.get_config_var("MULTIARCH")))
+    release = release_in_use("/usr/sbin/slurmctld")
+    debians = f"{sysconfig.get_config_var('MULTIARCH')}/slurm-wlm"
+    folder = debians if release.is_the_systems else "slurm"
+    return Path(release.prefix, "lib", folder, f"job_submit_{NAME}.so")
 
 
 def provide() -> bool:

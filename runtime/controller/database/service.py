@@ -10,6 +10,7 @@ from ....resources.rendering import render
 from ... import files, paths
 from ...commands import CommandError, run
 from ...host.instance import Host
+from ...host.slurm_links import use_slurmdbd
 from ...packages import install
 from ...settings import Settings
 from ...slurm.slurmdbd_conf import slurmdbd_conf
@@ -36,6 +37,7 @@ def start_database(settings: Settings, *, wait: bool) -> bool:
     Returns whether a running slurmdbd was restarted.
     """
     _set_up()
+    use_slurmdbd(settings.config.slurm.release)
     _HAS_MOVED.unlink(missing_ok=True)
     storage = {"Host": "localhost", "Loc": server.NAME, "User": "slurm"}
     conf = slurmdbd_conf(controller_name(1), storage, settings)
