@@ -113,6 +113,7 @@ def _expanded(pattern: str, record: Record, task: int | None) -> str | None:
         "j": None if record.shared else record.raw_number,
         "N": host and host[1] + (host[2] or ""),
         "n": 0,
+        "r": record.restarts,
         "s": "batch",
         "t": 0,
         "u": record.user or None,

@@ -11,8 +11,8 @@ from .rest_options import job_description
 from .rest_records import Json, read_accounted, read_queued
 from .submission import Submission
 
-# A release of Slurm serves only a few. The first is the one that the tests run.
-_VERSIONS = ("v0.0.42", "v0.0.43", "v0.0.44", "v0.0.45", "v0.0.41")
+# The newest first. Each release of Slurm adds one, and drops its oldest of about four.
+_VERSIONS = ("v0.0.45", "v0.0.44", "v0.0.43", "v0.0.42", "v0.0.41")
 _IDS_IN_ONE_URL = 400  # A proxy may allow a URL only 8 KiB.
 _INVALID_JOB_ID, _ALREADY_DONE = 2017, 2021
 _NO_CAUSE = (-1, 1)
@@ -20,7 +20,8 @@ _NO_CAUSE = (-1, 1)
 
 class Rest:
     def __init__(self, api: RestApi, timeout: float) -> None:
-        self._caller, self._version = Caller(api, timeout), api.version
+        self._caller, self._pinned = Caller(api, timeout), api.version
+        self._version = api.version
 
     def submit(self, submission: Submission) -> JobId:
         reply = self._controller("POST", "job/submit", {"job": job_description(submission)})
@@ -42,7 +43,7 @@ class Rest:
         jobs = []
         for start in range(0, len(numbers), _IDS_IN_ONE_URL):
             some = "&".join(f"step={n}" for n in numbers[start : start + _IDS_IN_ONE_URL])
-            reply = self._caller.call("GET", f"/slurmdb/{self._served()}/jobs/?{some}")
+            reply = self._call("GET", "slurmdb", f"jobs/?{some}")
             if reply is None:
                 return None
             if reply["errors"]:
@@ -84,23 +85,37 @@ class Rest:
         return left
 
     def _controller(self, method: str, path: str, body: object = None) -> Json:
-        version = self._served()
-        if (reply := self._caller.call(method, f"/slurm/{version}/{path}", body)) is None:
-            raise RefusedError(f"The server has no /slurm/{version}. Check the URL and `version`.")
+        if (reply := self._call(method, "slurm", path, body)) is None:
+            raise RefusedError(f"The server has no /slurm/{self._version}/{path}. Check the URL.")
         return reply
 
-    def _served(self) -> str:
-        if not self._version:
-            served = (v for v in _VERSIONS if self._caller.call("GET", f"/slurm/{v}/licenses/"))
-            try:
-                self._version = next(served, None)
-            except NoAnswerError as error:  # To the version probe, not to a job's submission.
-                raise UnavailableError(str(error)) from error
-        if not self._version:
-            raise RefusedError(
-                f"The server has none of {', '.join(_VERSIONS)}. Check the URL, or give `version`."
-            )
-        return self._version
+    def _call(self, method: str, service: str, path: str, body: object = None) -> Json | None:
+        """None if the server has the version, and not that path.
+
+        An upgrade, or a change to another controller, can take the version away. A request for a
+        path that is not there has done nothing, so even a job may be sent again.
+        """
+        version = self._version or self._choose_version()
+        for _ in _VERSIONS:
+            reply = self._caller.call(method, f"/{service}/{version}/{path}", body)
+            if reply is not None or self._serves(version):
+                return reply
+            version = self._choose_version()
+        raise UnavailableError("The versions that the server has keep changing.")
+
+    def _choose_version(self) -> str:
+        known = (self._pinned,) if self._pinned else _VERSIONS
+        if not (version := next(filter(self._serves, known), None)):
+            paths = " or ".join(f"/slurm/{each}" for each in known)
+            raise RefusedError(f"The server has no {paths}. Check the URL and `version`.")
+        self._version = version
+        return version
+
+    def _serves(self, version: str) -> bool:
+        try:
+            return self._caller.call("GET", f"/slurm/{version}/licenses/") is not None
+        except NoAnswerError as error:  # To this probe, not to a job's submission.
+            raise UnavailableError(str(error)) from error
 
 
 def _refuse_other(cluster: str | None) -> None:

@@ -10,8 +10,9 @@ Json = dict[str, Any]
 
 # A job's state is a base and flags. As in squeue, each of these hides the base.
 _FLAGS = (
-    *("COMPLETING", "STAGE_OUT", "CONFIGURING", "RESIZING", "REQUEUED", "REQUEUE_FED"),
-    *("REQUEUE_HOLD", "SPECIAL_EXIT", "STOPPED", "REVOKED", "RESV_DEL_HOLD", "SIGNALING"),
+    *("COMPLETING", "STAGE_OUT", "CONFIGURING", "EXPEDITING", "RESIZING", "REQUEUED"),
+    *("REQUEUE_FED", "REQUEUE_HOLD", "SPECIAL_EXIT", "STOPPED", "REVOKED", "RESV_DEL_HOLD"),
+    "SIGNALING",
 )
 
 
@@ -47,8 +48,6 @@ def _record(job: Json, states: list[str], array: Json, **rest: Any) -> Record:
 def read_queued(job: Json) -> Record:
     keys = {"job_id": "array_job_id", "task_id": "array_task_id", "task": "array_task_string"}
     array = {short: job[key] for short, key in keys.items()}
-    # Slurm has filled in the patterns, which for tasks that share a record gives nonsense.
-    has_paths = not array["task"]
     return _record(
         job,
         job["job_state"],
@@ -59,13 +58,19 @@ def read_queued(job: Json) -> Record:
         admin_comment=job["admin_comment"],
         user=job["user_name"],
         directory=job["current_working_directory"],
-        stdout=_as_pattern(job["standard_output"]) if has_paths else None,
-        stderr=_as_pattern(job["standard_error"]) if has_paths else None,
+        stdout=_pattern(job, "standard_output"),
+        stderr=_pattern(job, "standard_error"),
     )
 
 
-def _as_pattern(path: str) -> str:
-    """The API leaves the node, step and task to be filled in. Any other % is meant as it is."""
+def _pattern(job: Json, key: str) -> str | None:
+    path = job[key]
+    if "stdout_expanded" in job:  # A version that has this gives the pattern as it was typed.
+        return path
+    # Otherwise Slurm has filled it in, with nonsense for what the job does not have yet.
+    if job["array_task_string"] or "(null)" in path:
+        return None
+    # It may leave the node, step and task. Any other % is meant as it is.
     return path if "\\" in path else re.sub(r"%(?![0-9]*[Nnst])", "%%", path)
 
 

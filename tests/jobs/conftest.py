@@ -5,21 +5,23 @@ import pytest
 
 from slurmtide.jobs import JobSpec, RestApi, Slurm
 from support.plain_slurm import PlainSlurm
+from support.slurm_release import TESTED
 from support.tls_front import tls_front
 
 
 @pytest.fixture(scope="package")
 def sites(tmp_path_factory):
-    """Starts each of the two clusters when it is first asked for."""
+    """Starts each cluster when it is first asked for."""
     with ExitStack() as stack:
         running = {}
 
-        def site(accounting):
-            if accounting not in running:
-                up = PlainSlurm.up(tmp_path_factory.mktemp("slurm"), accounting=accounting)
-                running[accounting] = new = stack.enter_context(up)
+        def site(accounting, release=TESTED):
+            if (accounting, release) not in running:
+                folder = tmp_path_factory.mktemp("slurm")
+                up = PlainSlurm.up(folder, accounting=accounting, release=release)
+                running[accounting, release] = new = stack.enter_context(up)
                 new.front = stack.enter_context(tls_front(new.rest_socket))
-            return running[accounting]
+            return running[accounting, release]
 
         yield site
 

@@ -12,6 +12,8 @@ from .commands import succeeded, wait_for
 from .slurm_release import TESTED
 
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+SYSTEMS_OWN = "/usr/lib/system-slurm"  # Its clients, when those of another release are in use.
+_CLIENTS = ("sbatch", "squeue", "sacct", "scancel")
 JWT = "AuthAltTypes=auth/jwt\nAuthAltParameters=jwt_key=/etc/slurm/jwt.key\n"
 SLURM_CONF = f"""{JWT}ClusterName=plain
 SlurmctldHost=n1(127.0.0.1)
@@ -49,7 +51,7 @@ StorageHost=127.0.0.1
 MARIADB = (
     "mariadbd --no-defaults --user=nobody --datadir=/var/lib/empty-database --socket=/tmp/mariadb "
     "--skip-grant-tables --skip-ssl --bind-address=127.0.0.1 --innodb-log-file-size=16M "
-    "--innodb-use-native-aio=0 --debug-no-sync"
+    "--innodb-use-native-aio=0 --innodb-snapshot-isolation=OFF --debug-no-sync"
 )
 
 
@@ -62,7 +64,7 @@ class PlainSlurm:
 
     @classmethod
     @contextmanager
-    def up(cls, folder, *, accounting):
+    def up(cls, folder, *, accounting, release=TESTED):
         """All its processes end with this one, however that ends."""
         mirror, baked, stock = rehearsal.set_up().baked.split(":")
         layers = ":".join([mirror, baked, str(mariadb_layers()[0]), stock])
@@ -74,6 +76,7 @@ class PlainSlurm:
             assert outer.stdout.readline() == b"ready\n"
             init = succeeded(_run(["pgrep", f"--parent={outer.pid}"])).strip()
             slurm = cls(folder, init, accounting)
+            slurm._use(release)
             slurm._start()
             yield slurm
 
@@ -122,13 +125,40 @@ class PlainSlurm:
         finally:
             self._start_daemon(daemon)
 
+    def start_rest(self, name, program="slurmrestd"):
+        """Returns its socket."""
+        socket = self.rest_socket.with_name(name)
+        self._detach(
+            "env SLURM_JWT=daemon setpriv --reuid=slurmrestd --regid=slurmrestd --clear-groups "
+            f"{program} -a rest_auth/jwt -s slurmctld{',slurmdbd' if self.accounting else ''} "
+            f"unix:{socket}"
+        )
+        self._wait_until(f"test -S {socket}")
+        return socket
+
+    def write_commands(self, folder, source="/usr/bin"):
+        """With `folder` on the PATH, this process is alice on the cluster's login host."""
+        folder.mkdir()
+        alice = "setpriv --reuid=alice --regid=alice --clear-groups env".split()
+        enter = shlex.join([*self._enter, *alice, f"--chdir={self.home}", f"PATH={PATH}"])
+        for name in _CLIENTS:
+            (folder / name).write_text(
+                f"#!/bin/sh\necho {name} >>{self.bin}/calls\nexec {enter} HOME={self.home} "
+                f'SLURM_CONF=/etc/slurm/slurm.conf {source}/{name} "$@"\n'
+            )
+            (folder / name).chmod(0o755)
+
+    def _use(self, release):
+        if not release.is_the_systems:
+            programs = f"$(which slurmrestd sacctmgr scontrol {' '.join(_CLIENTS)})"
+            self.run(f"install -D -t {SYSTEMS_OWN} {programs}")
+            self.run(f"for bin in bin sbin; do ln -sf {release.prefix}/$bin/* /usr/$bin; done")
+
     def _set_min_job_age(self, seconds):
         self.run(f"echo MinJobAge={seconds} >/etc/slurm/age.conf; scontrol reconfigure")
         self._wait_until("scontrol ping")
 
     def _start(self):
-        if not TESTED.is_the_systems:
-            self.run(f"for bin in bin sbin; do ln -sf {TESTED.prefix}/$bin/* /usr/$bin; done")
         conf = (
             SLURM_CONF + (ACCOUNTING if self.accounting else "") + "Include /etc/slurm/age.conf\n"
         )
@@ -142,13 +172,9 @@ class PlainSlurm:
             self._start_daemon("slurmdbd")
         self._start_daemon("slurmctld")
         self.run("slurmd -N n1; slurmd -N n2")
-        self._detach(
-            "env SLURM_JWT=daemon setpriv --reuid=slurmrestd --regid=slurmrestd --clear-groups "
-            f"slurmrestd -a rest_auth/jwt -s slurmctld{',slurmdbd' if self.accounting else ''} "
-            f"unix:{self.rest_socket}"
-        )
-        self._wait_until(f"test -S {self.rest_socket}; sinfo -h -pmain -tidle -o%D | grep -x 2")
-        self._write_commands()
+        self.start_rest(self.rest_socket.name)
+        self._wait_until("sinfo -h -pmain -tidle -o%D | grep -x 2")
+        self.write_commands(self.bin)
 
     def _start_daemon(self, daemon):
         self.run(daemon)
@@ -163,18 +189,6 @@ class PlainSlurm:
         except AssertionError as error:
             error.add_note(self.run("tail -n 15 /var/log/slurm/*"))
             raise
-
-    def _write_commands(self):
-        """With `bin` on the PATH, this process is alice on the cluster's login host."""
-        self.bin.mkdir()
-        alice = "setpriv --reuid=alice --regid=alice --clear-groups env".split()
-        enter = shlex.join([*self._enter, *alice, f"--chdir={self.home}", f"PATH={PATH}"])
-        for name in ("sbatch", "squeue", "sacct", "scancel"):
-            (self.bin / name).write_text(
-                f"#!/bin/sh\necho {name} >>{self.bin}/calls\nexec {enter} HOME={self.home} "
-                f'SLURM_CONF=/etc/slurm/slurm.conf {name} "$@"\n'
-            )
-            (self.bin / name).chmod(0o755)
 
 
 def _run(command, stdin=""):
