@@ -67,6 +67,11 @@ class Memo(Generic[T]):
         return found
 
 
+def job_state(text: str) -> str:
+    """squeue has a word of its own for a job that waits after an expedited requeue."""
+    return "PENDING" if text == "EXPEDITING" else intern(text)
+
+
 def epoch(text: str) -> float:
     return int(text) if text.isdecimal() else 0
 
@@ -166,7 +171,7 @@ def _job(record: str) -> Job:
     return Job(
         id_,
         id_ if handle == id_ else handle.partition("_[")[0],
-        intern(state),
+        job_state(state),
         expand(nodes),
         _names(partitions),
         batch != "0",
