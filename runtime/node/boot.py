@@ -32,6 +32,7 @@ from .isolation import admit_only_users_with_jobs, keep_users_apart
 from .later_boots import shorten_later_boots
 from .processors import describe_threads_as_cores, take_siblings_offline
 from .refresh import refresh
+from .registration import announce_instance
 from .scratch import mount_scratch
 from .task_prolog import write_task_prolog
 from .warm_up import WarmUp
@@ -135,6 +136,7 @@ def _join(host: Host, binding: dict[str, Any]) -> None:
         print("slurmtide: this instance has lost its node, and stays out of the cluster")
         return
     _start_slurmd(host, binding, settings, pool)
+    announce_instance(host.instance_id, binding["offering"]["instance_type"])
     print(f"slurmtide: {binding['node']} has joined")
     if settings.config.queues[pool.id.queue].on_idle == "stop":
         shorten_later_boots()
