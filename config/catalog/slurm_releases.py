@@ -3,13 +3,18 @@
 A further release is a row here, and its source's pin in `resources/systems/steps/downloads.sh`.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True, order=True)
 class SlurmRelease:
     version: str  # Year and month, so a later one sorts last.
     protocol: int  # The number at the start of its state files.
+    # For resources/controller/plugin/slurmctld.c: sizes, and the offsets of members that move.
+    plugin_layout: Mapping[str, int] = field(compare=False, repr=False)
+    # The micro releases in which the offsets in jobs' and accounts' records were checked.
+    checked_micros: range = field(compare=False, repr=False)
     # Every host has this one, from install.sh. Any other lies beside it, in a folder of its own.
     is_the_systems: bool = False
 
@@ -22,11 +27,61 @@ _ROWS = (
     SlurmRelease(
         "24.11",
         protocol=42,
+        plugin_layout={
+            "lock_count": 5,
+            "request_size": 56,
+            "thread_id_save": 448,
+            "mail_type": 384,
+            "mail_user": 392,
+            "reboot": 520,
+            "min_cpus": 268,
+            "pn_min_memory": 312,
+            "req_node_bitmap": 376,
+            "whole_node": 480,
+            "max_jobs": 168,
+            "usage": 312,
+            "array_recs": 56,
+            "assoc_ptr": 72,
+            "bit_flags": 112,
+            "details": 216,
+            "gres_list_req": 296,
+            "job_resrcs": 440,
+            "licenses": 464,
+            "part_ptr": 680,
+            "total_cpus": 1000,
+            "tres_req_cnt": 1056,
+        },
+        checked_micros=range(4, 8),
         is_the_systems=True,
     ),
     SlurmRelease(
         "26.05",
         protocol=45,
+        plugin_layout={
+            "lock_count": 6,
+            "request_size": 64,
+            "thread_id_save": 536,
+            "mail_type": 400,
+            "mail_user": 408,
+            "reboot": 536,
+            "min_cpus": 272,
+            "pn_min_memory": 320,
+            "req_node_bitmap": 392,
+            "whole_node": 512,
+            "max_jobs": 160,
+            "usage": 296,
+            "array_recs": 88,
+            "assoc_ptr": 104,
+            "bit_flags": 144,
+            "details": 264,
+            "gres_list_req": 352,
+            "job_resrcs": 512,
+            "licenses": 536,
+            "part_ptr": 784,
+            "total_cpus": 1136,
+            "tres_req_cnt": 1192,
+        },
+        checked_micros=range(5, 6),  # A job's record grew after 26.05.3.
     ),
 )
 

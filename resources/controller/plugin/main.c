@@ -10,16 +10,16 @@
  * - It refuses --reboot, and says when no mail will go. Slurm would silently ignore both.
  *
  * It is a job_submit plugin because no other program loads those. It changes no job.
- * runtime/controller/apply/plugin.py builds it, and defines SLURM_VERSION and the paths.
+ * runtime/controller/apply/plugin.py builds it, and defines what is in capitals and not found here.
  */
 
 const char plugin_name[] = "slurmtide";
 const char plugin_type[] = "job_submit/slurmtide";
 const uint32_t plugin_version = SLURM_VERSION;
 
-static const locks TO_READ_NODES = {READ, NONE, READ, NONE, NONE};
-static const locks TO_READ_JOBS = {READ, READ, NONE, NONE, READ};
-static const locks TO_START_JOBS = {READ, WRITE, WRITE, READ, READ};
+static const locks TO_READ_NODES = {{READ, NONE, READ, NONE, NONE}};
+static const locks TO_READ_JOBS = {{READ, READ, NONE, NONE, READ}};
+static const locks TO_START_JOBS = {{READ, WRITE, WRITE, READ, READ}};
 
 static bool is_usable;
 
@@ -212,10 +212,11 @@ static void ask_the_next_nodes(void)
 		count++;
 	}
 	if (count) {
-		request *asking = slurm_xcalloc(1, sizeof(request), true, false, __FILE__, 0, __func__);
+		request *asking = slurm_xcalloc(1, LAYOUT_request_size, true, false, "", 0, __func__);
 		*asking = (request) {
 			.node_count = count, .nodes = bitmap2hostlist(chosen),
 			.receiver = -1, .has_receiver = true, /* Anyone may read it. */
+			.protocol = OLDEST_PROTOCOL << 8, /* Nodes outlast an upgrade. */
 			.type = REGISTER_AGAIN, .flags = WITH_ADDRESSES,
 		};
 		ping_begin();
@@ -262,7 +263,7 @@ static void *watch(void *unused)
 		/* A slurmctld that is stopping waits for its RPCs. It saves no state if it then finds
 		 * a lock held, so count as one. */
 		server_thread_incr();
-		if (!slurmctld_config.saving_thread) {
+		if (!slurmctld_config.thread_id_save) {
 			replace(&booting, NULL);
 			has_read_ids = false;
 			table.is_stale = true;

@@ -1,4 +1,4 @@
-/* slurmctld's own interface. No package has its headers, and it holds for one release.
+/* slurmctld's own interface. No package has its headers, and each release changes it.
  *
  * runtime/controller/apply/plugin.py compiles this folder's files as one, with this one first.
  */
@@ -22,29 +22,27 @@
 #include <time.h>
 #include <unistd.h>
 
-#if SLURM_VERSION >> 8 != 0x180b
-#error "The plugin is written for Slurm 24.11."
-#endif
+/* A member at its offset. What differs between releases is in config/catalog/slurm_releases.py. */
+#define AT(offset, member) struct { char before_##offset[offset]; member; }
+#define MOVING(type, name) AT(LAYOUT_##name, type name)
 
 enum { NONE, READ, WRITE };
-typedef struct { int config, jobs, nodes, partitions, federation; } locks;
+typedef struct { int levels[LAYOUT_lock_count]; } locks; /* Config, jobs, nodes, partitions, ... */
 typedef struct { int associations, file, qos, resources, tres, users, wckeys; } accounting_locks;
 typedef int64_t bitmap;
-typedef struct {
-	void *accounting_updates;
-	struct { pthread_cond_t condition; pthread_mutex_t lock; } waits[2];
-	time_t started_at;
-	char long_name[HOST_NAME_MAX], short_name[HOST_NAME_MAX];
-	bool resumes_backup, is_scheduling_off;
-	int rpcs;
-	volatile time_t stopping_since;
-	bool is_submitting_off;
-	pthread_cond_t rpcs_condition;
-	pthread_mutex_t rpcs_lock;
-	pthread_t accounting_thread, main_thread;
-	volatile pthread_t saving_thread; /* It runs while this controller is in charge. */
+typedef union { /* slurmctld_config_t */
+	struct {
+		void *accounting_updates;
+		struct { pthread_cond_t condition; pthread_mutex_t lock; } waits[2];
+		time_t started_at;
+		char long_name[HOST_NAME_MAX], short_name[HOST_NAME_MAX];
+		bool resumes_backup, is_scheduling_off;
+		int rpcs;
+		volatile time_t stopping_since;
+	};
+	MOVING(volatile pthread_t, thread_id_save); /* It runs while this controller is in charge. */
 } controller;
-typedef struct {
+typedef struct { /* How agent_arg_t begins. */
 	uint32_t node_count;
 	uint16_t retries;
 	uid_t receiver;
@@ -56,28 +54,26 @@ typedef struct {
 	uint16_t flags;
 } request;
 enum { REGISTER_AGAIN = 1001, WITH_ADDRESSES = 1 << 7 };
-typedef struct { /* slurm.h's job_desc_msg_t */
-	char before[384];
-	uint16_t mail_type;
-	char *mail_user, between[120];
-	uint16_t reboot;
+typedef union { /* slurm.h's job_desc_msg_t */
+	MOVING(uint16_t, mail_type);
+	MOVING(char *, mail_user);
+	MOVING(uint16_t, reboot);
 } submission;
 enum { NOT_SET = 0xfffe, NOT_SUPPORTED = 2036 };
 
 /* Of these large records, only what is read, each at its offset. Nothing in them is written.
- * The offsets moved in 24.11.4. A wrong one would crash slurmctld, and only x86-64 is tested. */
+ * They may move in a micro release, and a wrong one would crash slurmctld. Only x86-64 is tested. */
 #ifdef __x86_64__
-#define KNOWS_THE_RECORDS (SLURM_VERSION >= 0x180b04 && SLURM_VERSION <= 0x180b07)
+#define KNOWS_THE_RECORDS IS_A_CHECKED_MICRO
 #else
 #define KNOWS_THE_RECORDS false
 #endif
-#define AT(offset, member) struct { char before_##offset[offset]; member; }
 typedef union { /* job_details_t */
 	AT(96, uint16_t cpus_per_task);
-	AT(268, uint32_t min_cpus);
-	AT(312, uint64_t pn_min_memory);
-	AT(376, bitmap *req_node_bitmap);
-	AT(480, uint8_t whole_node);
+	MOVING(uint32_t, min_cpus);
+	MOVING(uint64_t, pn_min_memory);
+	MOVING(bitmap *, req_node_bitmap);
+	MOVING(uint8_t, whole_node);
 } job_details;
 typedef union { /* job_array_struct_t */
 	uint32_t task_cnt;
@@ -91,8 +87,8 @@ typedef union { /* slurmdb_assoc_usage_t */
 } association_use;
 union association { /* slurmdb_assoc_rec_t */
 	AT(64, uint32_t grp_jobs);
-	AT(168, uint32_t max_jobs);
-	AT(312, association_use *usage);
+	MOVING(uint32_t, max_jobs);
+	MOVING(association_use *, usage);
 };
 typedef union { /* slurmdb_qos_rec_t */
 	AT(32, uint32_t grp_jobs);
@@ -103,16 +99,16 @@ typedef union { /* part_record_t */
 	AT(88, double *billing_weights);
 } partition;
 typedef union { /* job_record_t */
-	AT(56, job_array *array_recs);
-	AT(72, association *assoc_ptr);
-	AT(112, uint64_t bit_flags);
-	AT(216, job_details *details);
-	AT(296, void *gres_list_req);
-	AT(440, void *job_resrcs);
-	AT(464, char *licenses);
-	AT(680, partition *part_ptr);
-	AT(1000, uint32_t total_cpus);
-	AT(1056, uint64_t *tres_req_cnt);
+	MOVING(job_array *, array_recs);
+	MOVING(association *, assoc_ptr);
+	MOVING(uint64_t, bit_flags);
+	MOVING(job_details *, details);
+	MOVING(void *, gres_list_req);
+	MOVING(void *, job_resrcs);
+	MOVING(char *, licenses);
+	MOVING(partition *, part_ptr);
+	MOVING(uint32_t, total_cpus);
+	MOVING(uint64_t *, tres_req_cnt);
 } job_record;
 typedef union { /* gres_job_state_t */
 	AT(24, uint64_t gres_per_job);

@@ -12,6 +12,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from ....config.catalog.slurm_releases import RELEASES, SlurmRelease
 from ... import files, paths
 from ...commands import CommandError, run
 from ...host.slurm_links import release_in_use
@@ -20,11 +21,10 @@ from .slurm_files import note_as_loaded
 
 NAME = "slurmtide"
 
+_SLURMCTLD = "/usr/sbin/slurmctld"
 # Each uses only those before it.
 _SOURCES = ("slurmctld", "redirect", "cheapest_set", "price_table", "node_choice", "main")
-_BUILD_DIGEST = Path(
-    "/var/lib/slurmtide/plugin"
-)  # The digest of the last build, and of its inputs.
+_DIGESTS = Path("/var/lib/slurmtide")  # Of each release's last build, and of its inputs.
 _FAILURE = paths.RUN / "plugin-failure"
 _PID_FILE = Path("/run/slurmctld/plugin")  # The plugin writes its process id here.
 
@@ -36,8 +36,16 @@ def source() -> str:
 
 def compile_command(slurm_version: str, target: Path) -> list[str]:
     """It reads the source from its input. `slurm_version` is what `slurmctld -V` prints."""
-    if not (found := re.search(r"(\d+)\.(\d+)\.(\d+)", slurm_version)):
-        raise CommandError(f"slurmctld does not tell its version: {slurm_version}")
+    found = re.search(r"((\d+)\.(\d+))\.(\d+)", slurm_version)
+    if not found or not (release := RELEASES.get(found[1])):
+        raise CommandError(f"slurmtide does not know this release: {slurm_version}")
+    year, month, micro = map(int, found.groups()[1:])
+    numbers = {
+        "SLURM_VERSION": year << 16 | month << 8 | micro,
+        "IS_A_CHECKED_MICRO": int(micro in release.checked_micros),
+        "OLDEST_PROTOCOL": min(row.protocol for row in RELEASES.values()),
+        **{f"LAYOUT_{name}": number for name, number in release.plugin_layout.items()},
+    }
     places = {
         "AT_WORK": _PID_FILE,
         "JOB_IDS": paths.SLURM_STATE / "state/next-job-id",
@@ -52,23 +60,23 @@ def compile_command(slurm_version: str, target: Path) -> list[str]:
     return [
         *("gcc", "-O2", "-Wall", "-shared", "-fPIC", "-pthread"),
         "-Wl,-z,nodelete",  # Its thread goes on until the process ends.
-        f"-DSLURM_VERSION=0x{bytes(map(int, found.groups())).hex()}",
+        *(f"-D{name}={number}" for name, number in numbers.items()),
         *(f"-D{name}={json.dumps(str(path))}" for name, path in places.items()),
         *("-o", str(target), "-x", "c", "-"),
     ]
 
 
-def library() -> Path:
-    release = release_in_use("/usr/sbin/slurmctld")
+def library(release: SlurmRelease | None = None) -> Path:
+    release = release or release_in_use(_SLURMCTLD)
     debians = f"{sysconfig.get_config_var('MULTIARCH')}/slurm-wlm"
     folder = debians if release.is_the_systems else "slurm"
     return Path(release.prefix, "lib", folder, f"job_submit_{NAME}.so")
 
 
-def provide() -> bool:
-    """Returns whether slurm.conf can name the plugin."""
+def provide(release: SlurmRelease | None = None) -> bool:
+    """For the release in use, or a later one. Returns whether slurm.conf can name the plugin."""
     try:
-        _build_unless_current()
+        _build_unless_current(release or release_in_use(_SLURMCTLD))
     except (CommandError, OSError) as error:
         words = str(error).rpartition("` ")[2]
         files.write(_FAILURE, f"it could not be built: gcc {words[:300]}")
@@ -77,20 +85,21 @@ def provide() -> bool:
     return True
 
 
-def _build_unless_current() -> None:
-    version, text = run(["slurmctld", "-V"]), source()
+def _build_unless_current(release: SlurmRelease) -> None:
+    version, text = run([f"{release.prefix}/sbin/slurmctld", "-V"]), source()
+    target, noted = library(release), _DIGESTS / f"plugin-{release.version}"
 
     def digest() -> str:
-        inputs = json.dumps([compile_command(version, library()), text]).encode()
-        return hashlib.sha256(inputs + library().read_bytes()).hexdigest()
+        inputs = json.dumps([compile_command(version, target), text]).encode()
+        return hashlib.sha256(inputs + target.read_bytes()).hexdigest()
 
     with suppress(FileNotFoundError):
-        if _BUILD_DIGEST.read_text() == digest():
+        if noted.read_text() == digest():
             return
     with tempfile.TemporaryDirectory() as folder:
         run(compile_command(version, draft := Path(folder, "plugin.so")), stdin=text)
-        files.write(library(), draft.read_bytes())
-    files.write(_BUILD_DIGEST, digest())
+        files.write(target, draft.read_bytes())
+    files.write(noted, digest())
 
 
 def left_out(slurm_conf: str) -> str:
