@@ -1,3 +1,4 @@
+import argparse
 import os
 import sys
 import tempfile
@@ -30,15 +31,17 @@ os.environ |= {
 }
 
 
+# A folder's conftest.py reads the release when it is imported, before pytest has its options.
+_early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+_early.add_argument("--slurm", choices=list(RELEASES))
+if _version := _early.parse_known_args()[0].slurm:
+    os.environ |= {"TESTED_SLURM": _version, "SLURMTIDE_SET": f"slurm.version={_version}"}
+
+
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the slow tests")
     parser.addoption("--slurm", choices=list(RELEASES), help="the release that real Slurms run")
     parser.addoption("--require-cloud", action="store_true", help="fail, not skip, without root")
-
-
-def pytest_configure(config):
-    if version := config.getoption("--slurm"):
-        os.environ |= {"TESTED_SLURM": version, "SLURMTIDE_SET": f"slurm.version={version}"}
 
 
 def pytest_collection_modifyitems(config, items):
