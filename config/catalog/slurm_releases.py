@@ -17,6 +17,8 @@ class SlurmRelease:
     checked_micros: range = field(compare=False, repr=False)
     # Every host has this one, from install.sh. Any other lies beside it, in a folder of its own.
     is_the_systems: bool = False
+    # slurmdbd passes a change of an account down the whole tree, not only to the next level.
+    updates_sub_accounts: bool = False
 
     @property
     def prefix(self) -> str:
@@ -82,6 +84,7 @@ _ROWS = (
             "tres_req_cnt": 1192,
         },
         checked_micros=range(5, 6),  # A job's record grew after 26.05.3.
+        updates_sub_accounts=True,
     ),
 )
 
