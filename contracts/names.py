@@ -20,6 +20,7 @@ DATABASE_USER = "slurm"
 MOVING_RECORDS = "accounting/records.sql.gz"  # In the bucket, while they move to a server.
 RECORDS_FOLDER = "accounting"  # In Slurm's state: what rebuilds the embedded database.
 RECOVERY_FOLDER = "aws-backup-restore_"  # AWS Backup adds the time, at the top of an EFS.
+SLURM_BUILDS = "slurm/"  # In the bucket: what controllers have compiled, for the other hosts.
 AUTOMATIC_VAULT = "aws/efs/automatic-backup-vault"
 CLOUD_NODE = r"[a-z0-9-]+-(st|dy)-[a-z0-9-]+-[0-9]+"
 ANY_USER = r"(?a)\w[\w.-]{0,63}"

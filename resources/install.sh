@@ -1,13 +1,14 @@
 #!/bin/bash
 # Installs what the named roles and additions need: install.sh WORD...
 # The roles are controller, compute, login and accounting. The additions are database, directory,
-# rest, scratch, tools, containers, nvidia, efa and lustre.
+# mariadb-client, rest, scratch, tools, containers, nvidia, efa and lustre, and slurm-VERSION for a
+# further release of Slurm.
 # It serves first boots and image builds alike, starts none of the cluster's services, and is quick
 # when run again.
 #
 # A family's file in systems/ sets `packages` and `built_slurm`, and defines add_packages WORD,
-# are_installed, install_packages, set_up_system, install_tools, install_podman, and install_DRIVER
-# for each that it can have.
+# are_installed, install_packages, set_up_system, build_slurm, install_tools, install_podman, and
+# install_DRIVER for each that it can have.
 # shellcheck source-path=SCRIPTDIR
 set -euo pipefail
 umask 022
@@ -26,6 +27,8 @@ wanted() { [[ $words == *" $1 "* ]]; }
 . "$systems/steps/downloads.sh"
 # shellcheck source=systems/steps/additions.sh
 . "$systems/steps/additions.sh"
+# shellcheck source=systems/steps/further-slurm.sh
+. "$systems/steps/further-slurm.sh"
 # shellcheck source=systems/steps/tools.sh
 . "$systems/steps/tools.sh"
 case "$ID ${VERSION_ID:-}" in
@@ -40,8 +43,9 @@ esac
 
 for word in "$@"; do
   case $word in
-    controller | accounting | database | rest) [ "$family" = debian ] || refuse "$word needs Debian 13, and this is $PRETTY_NAME." ;;
+    controller | accounting | database | mariadb-client | rest) [ "$family" = debian ] || refuse "$word needs Debian 13, and this is $PRETTY_NAME." ;;
     compute | login | directory | scratch | tools | containers | nvidia | efa | lustre) ;;
+    slurm-*) is_pinned "${word#slurm-}" || refuse "no source is pinned for $word. Add it to systems/steps/downloads.sh." ;;
     *) refuse "no role named $word" ;;
   esac
   add_packages "$word"
@@ -81,6 +85,10 @@ if $built_slurm && [ ! -e $finished ]; then
   set_up_system
   touch $finished
 fi
+
+for word in "$@"; do
+  if [[ $word == slurm-* && ! -e /opt/$word ]]; then add_slurm "${word#slurm-}"; fi
+done
 
 # A host works without slurmctld's plugin, so one that cannot get the compiler for it goes on.
 if wanted controller && ! install_compiler; then

@@ -11,7 +11,6 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from ...config.catalog.operating_systems import DEBIAN
 from ...config.errors import quoted, suggestion
 from ...config.model import Config
 from ...config.proxy import proxy_variables
@@ -125,8 +124,7 @@ def bake(deployment: Deployment, config: Config, recipes: Sequence[Recipe]) -> d
 
 
 def _types(deployment: Deployment, recipe: Recipe, zone: str) -> list[str]:
-    # Debian's Slurm is a package. The others compile it, on 4 vCPUs if the quota allows.
-    sizes = ["large"] if recipe.image.os == DEBIAN else ["xlarge", "large"]
+    sizes = ["xlarge", "large"] if recipe.compiles_slurm else ["large"]  # As the quota allows.
     wanted = [f"{each}.{size}" for size in sizes for each in _FAMILIES[recipe.image.architecture]]
     with aws_errors("look up the instance types"):
         offered = deployment.account.list_all(

@@ -34,6 +34,10 @@ class Recipe:
     digest: str
 
     @property
+    def compiles_slurm(self) -> bool:
+        return self.image.os != DEBIAN or any(w.startswith("slurm-") for w in self.install_args)
+
+    @property
     def seconds(self) -> float:
         return INSTALL_SECONDS + (self.image.script.timeout if self.image.script else 0)
 
@@ -50,6 +54,7 @@ class Recipe:
                 **dict.fromkeys(("AWS_REGION", "AWS_DEFAULT_REGION"), config.region),
                 "SLURMTIDE_CLUSTER": config.name,
                 "SLURMTIDE_IMAGE": self.image.name,
+                "SLURMTIDE_SLURM_PREFIX": config.slurm.release.prefix,
             },
         }
         with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
@@ -81,6 +86,8 @@ def recipe_of(account: Account, config: Config, image: Image) -> Recipe:
     install_args += [feature for feature in _FEATURES if getattr(image, feature)]
     if any(pool.scratch and pool.image == image.name for pool in config.pools()):
         install_args.append("scratch")
+    if not (release := config.slurm.release).is_the_systems:
+        install_args.append(f"slurm-{release.version}")
     script = _script(account, image)
     inputs = [
         [image.os, image.architecture, image.base, install_args, config.access.kms_key],

@@ -31,11 +31,14 @@ add_packages() {
       add_packages accounting
       packages+=(mariadb-server) units+=(mariadb)
       ;;
+    mariadb-client) packages+=(mariadb-client) ;;
     rest) packages+=(nginx) units+=(nginx) ;;
     *) add_apt_packages "$1" ;;
   esac
   slurm+=("${more[@]}") packages+=("${more[@]}")
 }
+
+build_slurm() { bash "$systems/steps/build-slurm-with-apt.sh" "$@" servers; }
 
 set_up_system() {
   # Every host must stay on one release of Slurm.

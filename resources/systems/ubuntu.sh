@@ -8,8 +8,10 @@ built_slurm=true
 
 add_packages() { add_apt_packages "$1"; }
 
+build_slurm() { bash "$systems/steps/build-slurm-with-apt.sh" "$@"; }
+
 set_up_system() {
-  bash "$systems/steps/build-slurm-with-apt.sh"
+  build_slurm 24.11 /usr
   printf 'Package: src:slurm-wlm\nPin: version *\nPin-Priority: -1\n' >/etc/apt/preferences.d/slurmtide
   # Its options on sshd's command line would override our AuthorizedKeysCommand.
   if are_installed ec2-instance-connect; then "${apt[@]}" purge ec2-instance-connect; fi

@@ -33,12 +33,14 @@ code_ready_builder() {
 
 tools=(gcc git-core make python3-pip tcsh zsh)
 
+build_slurm() { bash "$systems/steps/build-slurm.sh" "$@" /opt/slurmtide/pmix; }
+
 set_up_with_dnf() {
   install_packages bzip2 dbus-devel gcc gzip hwloc-devel json-c-devel libevent-devel \
     libyaml-devel lz4-devel make munge-devel numactl-devel pam-devel patch perl \
     pkgconf-pkg-config readline-devel tar xz zlib-devel
   bash "$systems/steps/build-pmix.sh" /opt/slurmtide/pmix
-  bash "$systems/steps/build-slurm.sh" /opt/slurmtide/pmix
+  build_slurm 24.11 /usr
 
   python3.11 -m venv --clear "$python"
   "$python/bin/python3" -m pip install --quiet --no-cache-dir --disable-pip-version-check \

@@ -1,18 +1,25 @@
 # What comes from elsewhere than a system's own packages, and how it is fetched.
 # shellcheck shell=bash disable=SC2034  # for the files that source this one
 
-# The checksums are those of Debian's slurm-wlm_24.11.5-4+deb13u1.dsc. The first file is SchedMD's
-# tag slurm-24-11-5-1, and the second has the security fixes made since. The pool drops what a newer
-# revision replaces, and Debian's snapshots keep it, under its SHA-1.
-slurm_source=(
+# Slurm's checksums are those of Debian's source packages, whose first file is GitHub's archive of
+# SchedMD's tag. The pool drops what a newer revision replaces, and Debian's snapshots keep it, under
+# its SHA-1 or its date. The fixes are Debian's, for security, where the tag is an old one.
+slurm_source_24_11=(
   e1a5547edd212c38b5e3230a284133f777b32746551f094aaa81cc4af375e332
   http://deb.debian.org/debian/pool/main/s/slurm-wlm/slurm-wlm_24.11.5.orig.tar.gz
   https://snapshot.debian.org/file/ee73999cd33002a5275ceb56c90874abc281a327
+  https://github.com/SchedMD/slurm/archive/refs/tags/slurm-24-11-5-1.tar.gz
 )
-slurm_fixes=(
+slurm_fixes_24_11=(
   978126ae878e975b81d1eb147eb4dd622431e05edd1a9ae45743d1f8e1790c14
   http://deb.debian.org/debian/pool/main/s/slurm-wlm/slurm-wlm_24.11.5-4+deb13u1.debian.tar.xz
   https://snapshot.debian.org/file/eb8e11dc438e7b18260666a1ccbbc30acd3ca7ae
+)
+slurm_source_26_05=(
+  42cc1177e14db84a0f1407ed1e01f7d0e5e12a3cb1a12da3ce00d63e17021bb3
+  http://deb.debian.org/debian/pool/main/s/slurm-wlm/slurm-wlm_26.05.5.orig.tar.gz
+  https://snapshot.debian.org/archive/debian/20261030T000000Z/pool/main/s/slurm-wlm/slurm-wlm_26.05.5.orig.tar.gz
+  https://github.com/SchedMD/slurm/archive/refs/tags/slurm-26-05-5-1.tar.gz
 )
 pmix_source=(
   ea51baa0fdee688d54bc9f2c11937671381f00de966233eec6fd88807fb46f83

@@ -1,8 +1,10 @@
 """What can be known of a bake with no cloud."""
 
 import ast
+import io
 import json
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -46,6 +48,19 @@ def test_the_user_data_fits_and_suits_the_oldest_python_of_a_stock_ami():
 )
 def test_a_recipe_changes_with_what_goes_into_the_image(change, is_new):
     assert (recipe(change).digest != recipe().digest) == is_new
+
+
+def test_a_further_release_of_slurm_is_baked_in_and_the_script_learns_where():
+    plans = []
+    for version in ("24.11", "26.05"):
+        config = load_config(FILE, [f"slurm.version={version}"])
+        made = recipe_of(None, config, config.images["plain"])
+        plan = json.loads(zipfile.ZipFile(io.BytesIO(made.bundle(config))).read("plan.json"))
+        words = [word for word in plan["words"] if "slurm" in word]
+        plans.append((words, plan["variables"]["SLURMTIDE_SLURM_PREFIX"], made.digest))
+
+    assert [plan[:2] for plan in plans] == [([], "/usr"), (["slurm-26.05"], "/opt/slurm-26.05")]
+    assert plans[0][2] != plans[1][2]
 
 
 def test_the_order_of_packages_brings_no_new_image():

@@ -67,10 +67,10 @@ class Root:
     def read(self, path):
         return (self.disk / path).read_text()
 
-    def attempt(self, *command):
+    def attempt(self, *command, timeout=60):
         apart = "unshare --mount --pid --net --uts --ipc --fork --kill-child bash".split()
         argv = [*apart, HERE / "in_root.sh", self._layers, self._folder, *command]
-        return subprocess.run(argv, capture_output=True, text=True, timeout=60)
+        return subprocess.run(argv, capture_output=True, text=True, timeout=timeout)
 
     def install(self, *words):
         self.put("state/calls", "")
@@ -103,6 +103,7 @@ def built(images):
             )
             bake = Path(machines.__file__).parent / "scripts/bake.sh"
             command = [*apart.split(), "bash", bake, stock, draft, "", STEPS / RECIPE[0]]
+            command += ["24.11", "/usr"]
             # nproc, and so make, takes its number from this one.
             kept = {key: os.environ[key] for key in ("OMP_NUM_THREADS",) if key in os.environ}
             subprocess.run(command, env={"PATH": PATH, **kept}, umask=0o022, check=True)

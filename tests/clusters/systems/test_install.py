@@ -103,7 +103,9 @@ def test_an_rpm_system_gets_pmix_5_and_a_python_of_its_own_and_opens_up_for_sshd
     succeeded(root.install("login", "nvidia"))
 
     calls = root.calls
-    assert first(calls, "build-pmix.sh /opt/slurmtide/pmix") < first(calls, "slurm.sh /opt/slurmt")
+    assert first(calls, "build-pmix.sh /opt/slurmtide/pmix") < first(
+        calls, "slurm.sh 24.11 /usr /opt/slurmtide/pmix"
+    )
     headers = calls[first(calls, "munge-devel")].split()
     assert "--enablerepo=codeready-builder-for-rhel-9-rhui-rpms" in headers
     assert "--require-hashes" in calls[first(calls, "-m pip install")]
@@ -192,6 +194,16 @@ def test_a_node_whose_own_ami_has_slurm_fetches_nothing(host):
     succeeded(root.install("compute"))
 
     assert root.calls == []
+
+
+def test_an_accounting_host_of_the_first_release_gets_mariadbs_client_only_when_it_asks(host):
+    (root := host("debian13")).put("usr/sbin/slurmdbd", "")
+
+    succeeded(root.install("accounting"))
+    assert "mariadb-client" not in root.installed
+
+    succeeded(root.install("mariadb-client"))
+    assert "mariadb-client" in root.installed
 
 
 def test_a_bake_fails_without_its_tools(host):
@@ -290,7 +302,7 @@ def test_a_failed_build_is_tried_again_and_the_clusters_key_is_kept(host):
 
     succeeded(root.install("compute", "directory"))
 
-    assert "build-slurm.sh /opt/slurmtide/pmix" in root.calls
+    assert "build-slurm.sh 24.11 /usr /opt/slurmtide/pmix" in root.calls
     assert root.read("etc/munge/munge.key") == "the cluster's"
 
 
@@ -319,7 +331,7 @@ def test_a_source_with_the_wrong_checksum_is_not_unpacked(root_of, script):
     root = root_of("rocky9")
     root.put("stand-ins/tar", "#!/bin/sh\necho tar >>/state/calls\n")
 
-    said = refusal(root.attempt("bash", f"/{STEPS}/{script}", "/opt/pmix"))
+    said = refusal(root.attempt("bash", f"/{STEPS}/{script}", "24.11", "/usr", "/opt/pmix"))
 
     (fetch,) = root.calls
     served = hashlib.sha256(f"{fetch.split()[-1]}\n".encode()).hexdigest()
@@ -331,7 +343,7 @@ def test_a_source_that_has_left_debians_pool_is_asked_of_its_snapshots(root_of):
     pool = re.search(r"http\S+orig.tar.gz", root.read(f"{STEPS}/downloads.sh"))[0]
     root.put("state/unavailable", f"{pool}\n")
 
-    said = refusal(root.attempt("bash", f"/{STEPS}/build-slurm.sh", "/opt/pmix"))
+    said = refusal(root.attempt("bash", f"/{STEPS}/build-slurm.sh", "24.11", "/usr", "/opt/pmix"))
 
     assert re.search(r"//snapshot.debian.org/file/\w{40} has the SHA-256", said)
 
