@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ..errors import CloudError
@@ -68,39 +69,82 @@ def ensure_images(
     further_packages: Sequence[str] = (),
     sourced: Sequence[Path] = (),
     architecture: str | None = None,
+    software: Sequence[Path] = (),
 ) -> Images:
     """Build any missing image. The script runs in the stock root, as it would for a baked AMI.
 
-    The mirror of both images holds what the script installed, and `further_packages`, and its
-    layer the Slurm of Debian testing. The script sees its whole folder, but only
-    a change to itself or to a `sourced` file brings a new build.
+    The mirror of both images holds what the script installed, and `further_packages`. Both have
+    the folders of `software` in /opt. The script sees its whole folder, but only a change to itself
+    or to a `sourced` file brings a new build.
     An `architecture` other than this machine's needs the guests' tools, and only guests boot it.
     """
     further = " ".join(sorted(further_packages))
     root = _stock_root(architecture)
-    texts = {str(file.relative_to(script.parent)): file.read_bytes() for file in (script, *sourced)}
-    slurm = _layer_of(_UNPACK_SLURM, architecture)
-    recipe = _digest(root, sorted(texts.items()), arguments, further, _BAKE.read_text(), slurm)
+    recipe = _digest(root, _texts(script, sourced), arguments, further, _BAKE.read_text())
     layers = IMAGES / f"layers-{recipe}"
-
-    def bootstrap(draft: Path) -> None:
-        time = "under emulation, in a quarter of an hour" if foreign else "in a minute"
-        say(f"Building the Debian 13 image that instances boot. This is done once, {time}.")
-        _run(draft, *emulating, *_BOOTSTRAP, *foreign, "trixie", draft)
 
     def bake(draft: Path) -> None:
         say(f"Running {script.name} in the image, and keeping its packages as a mirror.")
         _run(draft, *emulating, "bash", _BAKE, root, draft, further, script, *arguments)
         write_mirror_layer(draft / "mirror", draft / "packages")
-        shutil.copytree(slurm / "opt", draft / "mirror/opt", symlinks=True, copy_function=os.link)
 
-    foreign, emulating = _foreign(architecture), _emulating(architecture)
-    _ensure(root, bootstrap)
-    _ensure_layer(_UNPACK_SLURM, "Fetching the Slurm of Debian testing.", say, architecture)
+    def combine(draft: Path) -> None:
+        link = partial(shutil.copytree, symlinks=True, copy_function=os.link)
+        link(layers / "mirror", draft)
+        (draft / "opt").mkdir()
+        (draft / "opt").chmod(0o755)
+        for folder in software:
+            link(folder, draft / "opt" / folder.name)
+
+    emulating = _emulating(architecture)
+    _ensure_stock_root(say, architecture)
     _ensure(layers, bake)
+    _ensure(top := layers / f"top-{_digest(software)[:8]}", combine)
     _ensure_layer(_INSTALL_MARIADB, "Fetching MariaDB, which stands in for Aurora.", say)
-    stock = f"{layers / 'mirror'}:{root}"
+    stock = f"{top}:{root}"
     return Images(stock=stock, baked=baked_form(stock))
+
+
+@dataclass(frozen=True, slots=True)
+class Software:
+    """A folder of /opt that a script makes in the stock root. Its other changes are not kept."""
+
+    name: str
+    script: Path
+    arguments: Sequence[str]
+    sourced: Sequence[Path] = ()
+    architecture: str | None = None
+
+    @property
+    def folder(self) -> Path:
+        recipe = _stock_root(self.architecture), _texts(self.script, self.sourced), self.arguments
+        return IMAGES / f"opt-{_digest(*recipe)}" / self.name
+
+    @property
+    def has_failed(self) -> bool:
+        return self.folder.parent.with_suffix(".failed").exists()
+
+    def ensure(self, message: str, say: Callable[[str], None]) -> Path:
+        def build(draft: Path) -> None:
+            say(message)
+            bake = ["bash", _BAKE, _stock_root(self.architecture), scratch := draft / "scratch", ""]
+            try:
+                _run(draft, *_emulating(self.architecture), *bake, self.script, *self.arguments)
+                (scratch / "baked/opt" / self.name).rename(draft / self.name)
+            except CloudError:
+                draft.with_suffix(".failed").touch()
+                raise
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
+
+        _ensure_stock_root(say, self.architecture)
+        _ensure(self.folder.parent, build)
+        return self.folder
+
+
+def packaged_slurm(version: str, architecture: str | None = None) -> Software:
+    """Debian testing's, for as long as that has this release."""
+    return Software(f"slurm-{version}", _UNPACK_SLURM, (version,), architecture=architecture)
 
 
 def ensure_guest_tools(say: Callable[[str], None]) -> None:
@@ -145,6 +189,21 @@ def _ensure_layer(
 
     _ensure((layer := _layer_of(script, architecture)).parent, build)
     return layer
+
+
+def _texts(script: Path, sourced: Sequence[Path]) -> list[tuple[str, bytes]]:
+    files = {script, *sourced}
+    return sorted((str(file.relative_to(script.parent)), file.read_bytes()) for file in files)
+
+
+def _ensure_stock_root(say: Callable[[str], None], architecture: str | None) -> None:
+    def bootstrap(draft: Path) -> None:
+        foreign = _foreign(architecture)
+        time = "under emulation, in a quarter of an hour" if foreign else "in a minute"
+        say(f"Building the Debian 13 image that instances boot. This is done once, {time}.")
+        _run(draft, *_emulating(architecture), *_BOOTSTRAP, *foreign, "trixie", draft)
+
+    _ensure(_stock_root(architecture), bootstrap)
 
 
 def _stock_root(architecture: str | None = None) -> Path:

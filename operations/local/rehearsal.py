@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ...config.catalog.ec2_catalog import usable_memory_mib
+from ...config.catalog.slurm_releases import DEFAULT, SlurmRelease
 from ...config.loader import OVERRIDES_VARIABLE, load_config
 from ...config.model import Config
 from ...contracts.names import ROLE_TAG
@@ -29,6 +30,7 @@ from ...resources.rendering import FOLDER as RESOURCES
 from ..aws.cdk_cli import ensure_cli
 from ..images.recipes import install_files
 from ..progress import say
+from .slurm_folders import slurm_folders
 from .stand_ins import StandIns, guess_zones
 
 # A namespace has neither the CPUs and memory that its type claims, nor cgroup controllers.
@@ -43,24 +45,28 @@ _CANNOT_CHANGE = (
 )
 
 
-def set_up() -> Images:
+def set_up(release: SlurmRelease = DEFAULT) -> Images:
     """Install whatever the local cloud lacks, and return the images."""
     prepare_host(say)
     _ensure_extra()
     programs = {"node": "nodejs", "npm": "npm"}
     install_packages([package for name, package in programs.items() if not shutil.which(name)], say)
     ensure_cli()
-    return _images()
+    return _images(release, native_architecture())
 
 
-def _images(architecture: str | None = None) -> Images:
+def _images(release: SlurmRelease, architecture: str) -> Images:
     extra_packages = ("sssd-ldap", "libnss-sss", "libpam-sss", "slapd", "ldap-utils", "nginx")
     extra_packages += ("openmpi-bin", "python3-mpi4py", "mdadm", "tinyproxy-bin")
     # Only guests boot another architecture, and only compute nodes are guests.
-    is_native = architecture in (None, native_architecture())
+    is_native = architecture == native_architecture()
     roles = ["controller", "compute", "login", "database"] if is_native else ["compute"]
-    script = RESOURCES / "install.sh"
-    return ensure_images(script, roles, say, extra_packages, install_files(), architecture)
+    script, slurms = RESOURCES / "install.sh", slurm_folders(release, architecture)
+    return ensure_images(script, roles, say, extra_packages, install_files(), architecture, slurms)
+
+
+def _release_of(config: Config | None) -> SlurmRelease:
+    return config.slurm.release if config else DEFAULT
 
 
 def _ensure_extra() -> None:
@@ -87,7 +93,7 @@ def _guests(config: Config | None, *, stock: bool, kvm: bool) -> GuestSettings:
     ensure_guest_tools(say)
     pools = config.pools() if config else ()
     used = {native_architecture(), *(pool.architecture for pool in pools)}
-    images = {arch: _images(arch) for arch in sorted(used)}
+    images = {arch: _images(_release_of(config), arch) for arch in sorted(used)}
     return GuestSettings(
         tags={ROLE_TAG: "compute"},
         images={key: image.stock if stock else image.baked for key, image in images.items()},
@@ -118,7 +124,7 @@ def started(
     cloud: Cloud, config: Config | None, *, stock: bool = False, vm: bool = False, kvm: bool = False
 ) -> Iterator[None]:
     """Make sure that the cloud runs. If this started it, a failure inside removes it again."""
-    images, was_running = set_up(), cloud.folder.is_alive()
+    images, was_running = set_up(_release_of(config)), cloud.folder.is_alive()
     image = images.stock if stock else images.baked
     if stock and was_running and cloud.image() != image:
         raise BadInputError(_CANNOT_CHANGE.format("boots another image", "--stock"))
@@ -166,9 +172,21 @@ def _prepare(cloud: Cloud, path: Path, overrides: Sequence[str]) -> None:
         config = load_config(
             path, overrides, subnet_zones=guess_zones(config) | cloud.subnet_zones()
         )
+    _check_slurm(cloud, config)
     if cloud.guests():
         _cap_memory(cloud, config)
     StandIns(cloud, config).provide()
+
+
+def _check_slurm(cloud: Cloud, config: Config) -> None:
+    """An instance that lacks the release would try to compile it."""
+    release, guests = config.slurm.release, cloud.guests()
+    images = {native_architecture(): cloud.image(), **(guests.images if guests else {})}
+    for architecture, image in images.items():
+        if not (release.is_the_systems or Path(image.partition(":")[0] + release.prefix).exists()):
+            slurm_folders(release, architecture)  # The next cloud has it, whatever its file says.
+            problem = f"has no Slurm {release.version} for {architecture}"
+            raise BadInputError(_CANNOT_CHANGE.format(problem, "a deploy"))
 
 
 def update(

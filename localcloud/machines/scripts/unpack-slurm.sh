@@ -1,10 +1,13 @@
 #!/bin/bash
-# Runs in the stock root: unpacks the Slurm of Debian testing into /opt/slurm-VERSION, where a build
-# from source would put it. An instance that finds it there does not spend minutes compiling.
+# Runs in the stock root: unpack-slurm.sh VERSION unpacks the Slurm of Debian 14 (testing) into
+# /opt/slurm-VERSION, where a build from source would put it. It fails if that is another release, or
+# needs more than Debian 13 has.
 set -euo pipefail
 export DEBIAN_FRONTEND=noninteractive
+prefix=/opt/slurm-$1
 apt-get update -qq
-apt-get install -qq --no-install-recommends patchelf
+# Beside patchelf, the libraries that Debian 13's own Slurm brings to its hosts.
+apt-get install -qq --no-install-recommends patchelf slurm-wlm-{basic-plugins,mysql-plugin}
 
 cd "$(mktemp --directory)"
 # A lagging mirror still has the release that is wanted, and its signature is checked all the same.
@@ -13,13 +16,14 @@ apt=(apt-get -qq "-oDir::Etc::SourceList=$PWD/testing.list" -oDir::Etc::SourcePa
 "${apt[@]}" update
 "${apt[@]}" download libpam-slurm-adopt sackd slurm-client slurm{ctld,d,dbd,restd} \
   slurm-wlm-{basic-plugins,{elasticsearch,jwt,mysql}-plugin}
-# Debian 13 lacks these libraries, or has older ones.
+found=$(dpkg-deb --field slurmctld_*.deb Version)
+[[ $found == "$1".* ]] || { echo "Debian testing has Slurm $found, and not $1." >&2 && exit 1; }
+# Debian 13's nodes lack these libraries, or have older ones.
 needs=$(for package in *.deb; do dpkg-deb --field "$package" Depends; done)
 # shellcheck disable=SC2046  # a list of packages
-"${apt[@]}" download $(grep -oE 'lib(hwloc|llhttp|slurm)[0-9][^ ,]*' <<<"$needs" | sort -u)
+"${apt[@]}" download $(grep -oE 'lib(http-parser|hwloc|llhttp|slurm)[0-9][^ ,]*' <<<"$needs" | sort -u)
 for package in *.deb; do dpkg-deb --extract "$package" .; done
 
-prefix=/opt/slurm-$(dpkg-deb --field slurmctld_*.deb Version | cut -d . -f 1,2)
 plugins=$(echo usr/lib/*/slurm-wlm)
 mkdir -p "$prefix"
 mv usr/bin usr/sbin "$prefix"
@@ -34,3 +38,7 @@ find "$prefix" -type f | while read -r file; do
   LC_ALL=C sed -i "s#/$plugins#$moved#g" "$file"
   patchelf --set-rpath "$prefix/lib/slurm:$prefix/lib" "$file"
 done
+
+# The plugins that are left out here are for hardware that the local cloud lacks.
+needs=$(find "$prefix" -type f ! -name '*_ofed.so' ! -name 'gpu_*' -exec ldd {} + 2>&1)
+if grep "not found" <<<"$needs" >&2; then exit 1; fi
