@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from ...config.catalog.slurm_releases import DEFAULT, RELEASES, SlurmRelease
 from ..identity import Choices, cluster_name, convert_name
 from ..source import Key
 from ..target import Target, slug
@@ -28,6 +29,7 @@ def convert_file(file: Key, output: Target, choices: Choices, path: Path) -> Non
     has_database = bool(dbd) and dbd["UseSlurmDbd"].flag is not False
     places = convert_places(file, output, choices, min_zones=1 + has_database)
 
+    release = _release(slurm["SlurmVersion"], output["slurm"]["version"])
     zone = file["TimeZone"]
     output["timezone"].set(_TIME_ZONES.get(zone.word or "us/central", zone.text), zone)
     output["termination_protection"].copy_flag(file["termination_protection"], True)
@@ -40,14 +42,22 @@ def convert_file(file: Key, output: Target, choices: Choices, path: Path) -> Non
         database.note("this is a new database, with none of the old records.")
         _host(dbd, output["accounting"]["host"], "m6g.large")
     else:
-        _other_slurmdbd(slurm["ExistingSlurmDbd"], output["accounting"])
+        _other_slurmdbd(slurm["ExistingSlurmDbd"], output["accounting"], release)
     _federation(slurm["Federation"], output["federation"], str(output["name"].value))
     _job_history(slurm, output["accounting"]["job_history"])
     _policy(file, output["slurm"], path.parent)
     convert_storage(slurm["storage"], output, places.subnets)
     for queue in convert_queues(slurm, output):
         places.place(queue)
-    _on_premises(slurm["InstanceConfig"]["OnPremComputeNodes"], output["on_premises"], path.parent)
+    machines = slurm["InstanceConfig"]["OnPremComputeNodes"]
+    _on_premises(machines, output["on_premises"], path.parent, release)
+
+
+def _release(old: Key, version: Target) -> SlurmRelease:
+    """That tool names a tag, such as 24.11.5 or 24-11-5-1."""
+    if release := RELEASES.get(".".join(old.word.replace("-", ".").split(".")[:2])):
+        version.set(release.version, old)
+    return release or DEFAULT
 
 
 def _if_flag(key: Key) -> list[Key]:
@@ -63,7 +73,7 @@ def _host(old: Key, hosts: Target, default_type: str) -> None:
     hosts["disk_gib"].copy(old["volume_size"], _DISK_GIB)
 
 
-def _other_slurmdbd(old: Key, accounting: Target) -> None:
+def _other_slurmdbd(old: Key, accounting: Target, release: SlurmRelease) -> None:
     flag, stack, host = old["UseSlurmDbd"], old["StackName"], old["HostnameFQDN"]
     if flag.flag is False:
         return
@@ -73,7 +83,10 @@ def _other_slurmdbd(old: Key, accounting: Target) -> None:
     elif host.text:
         slurmdbd = accounting["slurmdbd"]
         slurmdbd["host"].set(host.text, host, *_if_flag(flag))
-        slurmdbd.note("it must run Slurm 24.11 or later. Name its munge key as secret.")
+        slurmdbd.note(
+            f"it must run Slurm {release.version}, or up to three releases later. Name its munge "
+            "key as secret."
+        )
 
 
 def _federation(old: Key, federation: Target, own_name: str) -> None:
@@ -88,7 +101,7 @@ def _federation(old: Key, federation: Target, own_name: str) -> None:
     federation.note("only slurmtide's clusters can be members. Import the others too.")
 
 
-def _on_premises(old: Key, new: Target, folder: Path) -> None:
+def _on_premises(old: Key, new: Target, folder: Path, release: SlurmRelease) -> None:
     if not (file := old["ConfigFile"]).text:
         return
     # The new file may be saved anywhere.
@@ -99,7 +112,10 @@ def _on_premises(old: Key, new: Target, folder: Path) -> None:
         if new["queue"].value != partition.text:
             new["queue"].note(f"is now called {new['queue'].value}.", partition)
 
-    new.note("keep the nodes file beside this one. Each machine needs Slurm 24.11 and the new key.")
+    new.note(
+        "keep the nodes file beside this one. Each machine needs the new key, and Slurm "
+        f"{release.version} or up to three releases earlier."
+    )
 
 
 def _job_history(slurm: Key, history: Target) -> None:

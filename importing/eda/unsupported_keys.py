@@ -1,5 +1,6 @@
 """aws-eda-slurm-cluster's keys that have no counterpart, and what to do about each."""
 
+from ...config.catalog.slurm_releases import DEFAULT, RELEASES
 from ..unmapped_keys import AdviceTable
 
 _NO_NEED = "Nothing needs doing."
@@ -11,7 +12,10 @@ _ADVICE = {
     "Regions": "a region has one VPC, with one subnet in each zone. Check network and regions.",
     "SubnetId": "the lists of AZs and SubnetIds place every host. Check network.subnets.",
     "HostedZoneId": "this needs an existing VPC, and the zone's name. Set both under network.",
-    "SlurmVersion": "the cluster runs Slurm 24.11. Check your scripts against its release notes.",
+    "SlurmVersion": (
+        f"the cluster runs Slurm {DEFAULT.version}, and slurm.version takes "
+        f"{' or '.join(RELEASES)}. Check your scripts against the release notes."
+    ),
     "MungeKeySsmParameter": (
         "the cluster makes a new key. To keep this one, put it in Secrets Manager, and set "
         "access.cluster_key_secret."

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ...config.catalog.slurm_releases import DEFAULT
 from ..identity import Choices, convert_name, convert_region
 from ..images import known_types
 from ..network import Site, Subnets, convert_network
@@ -137,8 +138,8 @@ def _accounting(settings: Key, head: Key, accounting: Target, subnets: Subnets) 
         new["name"].copy(old["DatabaseName"])
         new.note(
             "two slurmdbd must not share a database, and this one cannot read that of a Slurm "
-            "after 24.11. Unless name is set, it starts a new one. Set security_group to the "
-            "server's."
+            f"later than slurm.version, which is {DEFAULT.version} by default. Unless name is set, "
+            "it starts a new one. Set security_group to the server's."
         )
         convert_groups(head, accounting["host"])
         if subnets.first_zone:
@@ -148,7 +149,8 @@ def _accounting(settings: Key, head: Key, accounting: Target, subnets: Subnets) 
         accounting["slurmdbd"]["host"].copy(external["Host"])
         accounting["slurmdbd"]["port"].copy(external["Port"])
         accounting["slurmdbd"].note(
-            "it must run Slurm 24.11 or later, with a SlurmUser that is root or has the uid 64030."
+            f"it must run slurm.version ({DEFAULT.version} by default) or up to three releases "
+            "later, with a SlurmUser that is root or has the uid 64030."
         )
 
 

@@ -318,3 +318,17 @@ def test_a_file_of_the_eda_clusters_second_version_is_refused_by_version(importe
 
     with pytest.raises(BadInputError, match=r"old.yaml:4: .* v2, and only v1 is imported"):
         imported(text)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("26.05.3", "26.05"), ("24-11-5-1", "24.11"), ("23.02.1", None), ("[]", None)]
+)
+def test_the_release_of_slurm_is_kept_if_there_is_such_a_one(imported, old, new):
+    made = imported(
+        f"StackName: eda\nslurm:\n  SlurmVersion: {old}\n  InstanceConfig: {{}}\n"
+        "  ExistingSlurmDbd: {HostnameFQDN: dbd.example.com}\n"
+    )
+
+    assert made.config.slurm.version == new
+    assert ("slurm.version takes 24.11 or 26.05" in str(made.notes)) == (old == "23.02.1")
+    assert f"it must run Slurm {new or '24.11'}," in note_on(made, "it must run")
