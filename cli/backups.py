@@ -62,7 +62,7 @@ def backups(file: Path, overrides: tuple[str, ...], as_json: bool) -> None:
 def restore(
     file: Path, name: str, id_: str, overrides: tuple[str, ...], paths: tuple[str, ...], yes: bool
 ) -> None:
-    """Put a backup's files beside the live ones, or bring accounting's records back."""
+    """Put a backup's files beside the live ones, or bring `accounting` or `slurm` back."""
     from ..config.loader import load_config
     from ..operations.backups import commands
 

@@ -167,6 +167,15 @@ class RestoreAccountingCommand(Command):
 
 
 @dataclass(frozen=True)
+class MoveSlurmCommand(Command):
+    """A step of `restore` and `deploy`: change Slurm's release alone. Prints nothing until done."""
+
+    NAME, IS_LOCAL = "move-slurm", True
+    version: str
+    request: str  # Asking again with the same one starts nothing new.
+
+
+@dataclass(frozen=True)
 class HandChangesCommand(Command):
     """Say which changes made with sacctmgr a deploy would undo."""
 

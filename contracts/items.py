@@ -18,12 +18,17 @@ DESIRED, APPLIED = (SETTINGS, "desired"), (SETTINGS, "applied")
 HOST_KEY, REST_CA = (SETTINGS, "host-key"), (SETTINGS, "rest-ca")
 # When the cluster takes up a database server, its host asks for the embedded database's records.
 RECORDS_WANTED, RECORDS_SENT = ("accounting-verdict", "records"), (SETTINGS, "records")
+# An upgrade of Slurm: what the first controller asks of the accounting host, and what it has kept.
+SLURMDBD_ORDER, SLURM_BACKUP = (SETTINGS, "slurmdbd-order"), (SETTINGS, "slurm-backup")
+EMBEDDED_SCHEMA, SERVER_SCHEMA = (SETTINGS, "schema"), ("accounting-verdict", "schema")
 DESTROYED = ("destroyed", "nodes")
 
 
 class Desired(TypedDict):
     key: str  # Of the settings document, in the bucket.
     revision: str  # It tells a second deploy of the same document from the first.
+    is_rollback: NotRequired[bool]  # Slurm then keeps its release, whatever the document says.
+    slurm: NotRequired[str]  # A release in place of the document's. A lower one is a restore.
 
 
 class Applied(TypedDict):
@@ -31,6 +36,7 @@ class Applied(TypedDict):
     retired: dict[str, str]  # Lists of nodes, by the key of the settings that define them.
     queues: list[str]  # Removed ones that have no nodes of their own.
     regions: NotRequired[dict[str, Any]]
+    slurm: NotRequired[str]  # The release that the controllers run.
 
 
 class ApplyResult(TypedDict):
@@ -45,6 +51,26 @@ class ApplyResult(TypedDict):
 class RecordsSent(TypedDict):
     revision: str  # Of the deploy in which they were wanted.
     has_records: bool
+
+
+class SlurmdbdOrder(TypedDict):
+    revision: str
+    former: str  # The controllers' release of Slurm.
+    wanted: str
+
+
+class SlurmBackup(TypedDict):
+    version: str  # The release that it is of.
+    upgraded_to: str
+    time: float
+
+
+class Schema(TypedDict):
+    """Which release of Slurm an accounting database is of."""
+
+    version: str
+    backup: str  # The name of the one from before its last conversion, if there is any.
+    is_torn: bool  # It is being converted or put back, so only that backup counts.
 
 
 def report_kind(role: str) -> str:

@@ -17,7 +17,8 @@ ADMIN_USER = "admin"
 ACCOUNTING_HOST = "accounting-1"
 PRICE_LIST_REGIONS = ("us-east-1", "eu-central-1", "ap-south-1")
 DATABASE_USER = "slurm"
-MOVING_RECORDS = "accounting/records.sql.gz"  # In the bucket, while they move to a server.
+DUMPS = "accounting/"  # In the bucket.
+MOVING_RECORDS = f"{DUMPS}records.sql.gz"  # While they move to a server.
 RECORDS_FOLDER = "accounting"  # In Slurm's state: what rebuilds the embedded database.
 RECOVERY_FOLDER = "aws-backup-restore_"  # AWS Backup adds the time, at the top of an EFS.
 SLURM_BUILDS = "slurm/"  # In the bucket: what controllers have compiled, for the other hosts.
@@ -105,3 +106,7 @@ def domain_of(region: str) -> str:
 def cdk_role_name(kind: str, account: str, region: str) -> str:
     """Of a role that `cdk bootstrap` makes."""
     return f"cdk-hnb659fds-{kind}-role-{account}-{region}"
+
+
+def slurm_backup_name(upgraded_to: str) -> str:
+    return f"before-{upgraded_to}"

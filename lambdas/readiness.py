@@ -20,8 +20,7 @@ def handler(request: Request) -> None:
         _wait(request)
     except StepError:
         # A failed rollback would lock the stack against the very deploy that fixes it.
-        stacks = client("cloudformation").describe_stacks(StackName=request.stack_id)["Stacks"]
-        if "ROLLBACK" not in stacks[0]["StackStatus"]:
+        if not request.is_rollback():
             raise
 
 

@@ -31,6 +31,10 @@ class Request:
     def out_of_time(self) -> bool:
         return time.monotonic() > self.deadline
 
+    def is_rollback(self) -> bool:
+        stacks = client("cloudformation").describe_stacks(StackName=self.stack_id)["Stacks"]
+        return "ROLLBACK" in stacks[0]["StackStatus"]
+
 
 def client(service: str, region: str | None = None) -> Any:
     config = Config(

@@ -7,7 +7,7 @@ import zipfile
 from typing import Any
 
 from ..contracts.items import DESIRED, SETTINGS, Desired
-from ..contracts.names import MOVING_RECORDS
+from ..contracts.names import DUMPS
 from .authorities import rds_authorities
 from .items import put_item
 from .responding import Request, client, custom_resource
@@ -53,7 +53,7 @@ def _publish(request: Request) -> dict[str, str]:
     s3.put_object(Bucket=bucket, Key=key, Body=body)
 
     # The revision separates a retry of the same settings from the first try's apply result.
-    desired: Desired = {"key": key, "revision": request.id}
+    desired: Desired = {"key": key, "revision": request.id, "is_rollback": request.is_rollback()}
     put_item(client("dynamodb"), request, *DESIRED, desired)
     return {"Key": key}
 
@@ -120,7 +120,7 @@ def _for_submitters(runtime: bytes, document: dict[str, Any]) -> bytes:
 def _remove(properties: dict[str, Any]) -> None:
     """Leave the bucket empty: CloudFormation cannot delete one that holds anything."""
     s3, bucket = client("s3"), properties["Bucket"]
-    for prefix in ("settings/", "runtime/", "scripts/", "submitters/", MOVING_RECORDS):
+    for prefix in ("settings/", "runtime/", "scripts/", "submitters/", DUMPS):
         for page in s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
             for stored in page.get("Contents", []):
                 s3.delete_object(Bucket=bucket, Key=stored["Key"])

@@ -15,6 +15,7 @@ from .aws.account import Account
 from .aws.cdk_cli import ensure_cli, run_cdk
 from .cluster import databases, regions
 from .cluster.deployment import Deployment
+from .cluster.slurm_moves import move_slurm
 from .diff.config_diff import format_changes
 from .diff.in_use import changes_for_jobs, pending_changes
 from .doctor import checks, disk_keys
@@ -49,6 +50,7 @@ def deploy(config: Config, file: Path, confirm: Confirm, options: DeployOptions)
             f"{format_changes(renamed)}\n"
             "Nothing was changed. For a second cluster, add --new-cluster."
         )
+    config = deployment.with_its_slurm(config)
     secondary = regions.secondary_regions(deployment, config)
     changes = plan.changes_of_config(deployment, config)
     changes += plan.changes_of_regions(secondary, config)
@@ -95,6 +97,8 @@ def deploy(config: Config, file: Path, confirm: Confirm, options: DeployOptions)
             say(f"The former accounting database is in the snapshot {name}.")
     if failure:
         raise _failure(deployment, config, began, failure)
+    if deployment.configs and Deployment(account, config.name).slurm < config.slurm.release:
+        say(move_slurm(deployment, config.slurm.release.version))  # A restore left the stack as is.
     build.clean_up(deployment, config, is_deployed=True)
     for change in pending_changes(deployment, config) if deployment.configs else ():
         say(f"Pending, and tried again each minute: {change}")

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..config.model import Config, Queue
 from ..config.model.updates import Change, Effect, cannot_change
+from ..config.slurm_version import on_release
 from ..contracts.names import APP_OUTPUT, data_stack_name
 from ..errors import BadInputError, SlurmtideError
 from .aws.account import Account
@@ -84,8 +85,11 @@ def changes_of_config(deployment: Deployment, config: Config) -> list[Change]:
     if not deployment.configs:
         return []
     # Data loss is read from the templates, which are right even after a half-finished deploy.
-    changes = compare(deployment.configs[0], config)
+    changes = compare(on_release(deployment.configs[0], deployment.slurm), config)
     changes = [change for change in changes if change.effect is not Effect.LOSES_DATA]
+    if config.slurm.release > deployment.slurm and "slurm" not in (deployment.applied or {}):
+        text = "Deploy this release of slurmtide first, and then raise slurm.version."
+        changes.append(Change(Effect.REFUSED, text))
     if zones := {instance.zone for instance in deployment.instances()} - {*config.network.zones}:
         text = f"Instances are still in {', '.join(sorted(zones))}, which network.zones leaves out."
         changes.append(Change(Effect.REFUSED, text))
@@ -142,6 +146,7 @@ def diff(config: Config, file: Path) -> list[Change]:
     deployment = Deployment(Account(config.region), config.name)
     if renamed := changes_of_identity(deployment, config, file):
         return renamed
+    config = deployment.with_its_slurm(config)
     secondary = secondary_regions(deployment, config)
     with assembly_for(deployment, secondary, config) as assembly:
         return [

@@ -257,6 +257,7 @@ class _Cluster:
         yield from self.find()
         yield _Allow("ssm", "GetParameters", own)
         yield self._table("Query", items.REPLACED_RECORDS)
+        yield self._table("GetItem", items.SETTINGS)
         yield _Allow("backup", "ListBackupVaults")
         vaults = (names.vault_name(self.config.name), names.AUTOMATIC_VAULT)
         yield _Allow("backup", "ListRecoveryPointsByBackupVault", map(self._vault, vaults))

@@ -35,6 +35,7 @@ def roll(config: Config, target: str) -> str:
     if not role and config.queues[queue].nodes_from:
         raise BadInputError(f"{queue} has no nodes of its own. Roll the queues in its nodes_from.")
     deployment = Deployment.running(config.name, config.region)
+    config = deployment.with_its_slurm(config)
     changes = compare(deployment.configs[0], config) if deployment.configs else []
     if not changes:
         to_bake = [stale for stale in amis.stale(deployment, config) if not stale.is_only_old]

@@ -46,6 +46,7 @@ MAIL_NOTICE = Path("/etc/slurmtide/mail-notice")  # For users who ask for mail, 
 NEW_USERS = RUN / "new-users"  # The plugin notes the uid of each submitter who has no account.
 SAVE_ACCOUNTS = Path("/run/slurmctld/save-accounts")  # It asks the plugin for that.
 ACCOUNTING_SOCKET = Path("/run/munge-accounting/socket")
+DATABASE_IS_TORN = Path("/var/lib/slurmtide/database-is-torn")  # slurmdbd's unit waits for its end.
 JWT_KEY = Path("/etc/slurmtide/jwt.key")
 REST_AUTHORITY = Path("/etc/slurmtide/rest-ca.pem")
 REST_CERTIFICATE = Path("/etc/slurmtide/rest-server.pem")

@@ -144,6 +144,13 @@ def read_settings(text: bytes, key: str) -> Settings:
     return parse_settings(document)
 
 
+def with_slurm(settings: Settings, version: str) -> Settings:
+    """With the release that the cluster runs. The file may name none, or a restore undone it."""
+    config = settings.document["config"]
+    slurm = config["slurm"] | {"version": version}
+    return parse_settings(settings.document | {"config": config | {"slurm": slurm}})
+
+
 def settings_in_force() -> Settings:
     return _parse_once(paths.SETTINGS.read_text())
 

@@ -4,19 +4,31 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from ...contracts.names import slurm_backup_name
 from ..catalog.slurm_releases import DEFAULT, RELEASES, SlurmRelease
 from ..duration import Duration
 from ..validators import account_values, slurm_settings, values
 from ..validators.values import boolean, duration, one_of, whole
 from .hooks import Hook, Hooks
 from .keys import Shorthand, derived, optional, required
-from .updates import Effect, effect, entries, live
+from .updates import Change, Effect, Update, effect, entries, live
 
 _voids_tokens = effect(Effect.LIVE, "All tokens are void for good.", lambda u: not u.after)
 _node_lines = entries(
     "The on-premises line for {name} is new.",
     "The on-premises line for {name} goes. The deploy fails if that would end a job.",
 )
+
+
+def _changes_release(update: Update) -> Change:
+    if RELEASES[update.after] > RELEASES[update.before]:
+        return update.change(Effect.UPGRADES, "No job is lost.")
+    name = slurm_backup_name(update.before)
+    return update.change(
+        Effect.REFUSED,
+        f"No earlier Slurm can read its state. Put it back, or return to the time of the "
+        f"upgrade with `slurmtide restore FILE slurm {name}`.",
+    )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,7 +56,7 @@ class Slurm:
     version: str | None = optional(
         f"Slurm's release. By default, the one that the cluster has, or {DEFAULT.version}",
         one_of("release of Slurm", list(RELEASES)),
-        effect(Effect.DRAINS),
+        _changes_release,
         None,
     )
     settings: Mapping[str, str] = optional("Lines for slurm.conf", slurm_settings.LINES, live)

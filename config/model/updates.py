@@ -13,6 +13,7 @@ class Effect(Enum):
     NEW_CLUSTER = "Refused, as it takes a new cluster, which has none of the stored data"
     LOSES_DATA = "Takes stored data away from the cluster, and so needs --allow-data-loss"
     REFUSED = "Refused while the cluster runs"
+    UPGRADES = "Upgrades Slurm in place, in this order"
     DRAINS = "Drains nodes, whose running jobs finish first"
     JOBS = "Concerns jobs that are there now"
     UNDOES = "Undoes what was done by hand with sacctmgr"

@@ -13,7 +13,8 @@ from ..progress import Confirm, say, waiting
 from .accounting import Aurora, EmbeddedDatabase
 from .efs import Efs
 from .fsx import Fsx
-from .target import ACCOUNTING, AVAILABLE, Backup, Target, poll
+from .slurm import SlurmUpgrade
+from .target import ACCOUNTING, AVAILABLE, SLURM, Backup, Restorable, Target, poll
 
 _MOST_PATHS = 5  # AWS Backup's API reference takes no more.
 _AGAIN = "Run the same command again."
@@ -82,20 +83,31 @@ def back_up(config: Config, name: str | None) -> Iterator[tuple[str, str]]:
         raise SlurmtideError("\n".join(failures))
 
 
-def _backups_of(target: Target) -> list[Backup]:
+def _restorables(config: Config, name: str | None) -> list[Restorable]:
+    """A storage entry may be called `slurm` too."""
+    own = SlurmUpgrade(Deployment(Account(config.region), config.name), config, SLURM)
+    if name == SLURM and SLURM not in config.storage:
+        return [own]
+    return [*_targets(config, name), *([own] if name in (None, SLURM) else [])]
+
+
+def _backups_of(target: Restorable) -> list[Backup]:
     with aws_errors(f"list the backups of {target.name}"):
         return sorted(target.backups(), key=lambda backup: backup.time, reverse=True)
 
 
 def list_backups(config: Config) -> list[Backup]:
     """By name, the newest first."""
-    return [backup for target in _targets(config, None) for backup in _backups_of(target)]
+    return [backup for target in _restorables(config, None) for backup in _backups_of(target)]
 
 
 def restore(config: Config, name: str, id_: str, paths: Sequence[str], confirm: Confirm) -> str:
-    _kinds(config, name)
+    if name != SLURM:
+        _kinds(config, name)
     inner_paths = _within_mount(config.storage.get(name), paths)
-    found = {b.id: (target, b) for target in _targets(config, name) for b in _backups_of(target)}
+    found = {
+        b.id: (target, b) for target in _restorables(config, name) for b in _backups_of(target)
+    }
     if id_ not in found:
         raise BadInputError(f"{name} has no backup {quoted(id_)}. `slurmtide backups` lists them.")
     target, backup = found[id_]

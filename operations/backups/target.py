@@ -14,7 +14,7 @@ from ..aws.account import aws_errors
 from ..cluster.deployment import Deployment
 from ..progress import Confirm
 
-ACCOUNTING = "accounting"
+ACCOUNTING, SLURM = "accounting", "slurm"
 AVAILABLE = "available"
 
 _Result = TypeVar("_Result")
@@ -25,12 +25,12 @@ class Backup:
     name: str
     id: str
     time: datetime
-    kind: str  # manual, automatic, or replaced: what a restore has kept.
+    kind: str  # manual, automatic, upgrade, or replaced: what a restore has kept.
     state: str = AVAILABLE
     expires: datetime | None = None
 
 
-class Target(ABC):
+class Restorable(ABC):
     def __init__(self, deployment: Deployment, config: Config, name: str) -> None:
         self.deployment, self.config, self.name = deployment, config, name
         self.account = deployment.account
@@ -38,14 +38,6 @@ class Target(ABC):
     @abstractmethod
     def backups(self) -> list[Backup]:
         """Also those that have outlived it."""
-
-    @abstractmethod
-    def start_backup(self) -> str:
-        """Returns what `finished_backup` takes. One that is under way is not started again."""
-
-    @abstractmethod
-    def finished_backup(self, started: str) -> str | None:
-        """The backup's id, once it is whole."""
 
     @abstractmethod
     def restore(self, backup: Backup, paths: Sequence[str], confirm: Confirm) -> str:
@@ -63,6 +55,18 @@ class Target(ABC):
                 f"{self.name} is not deployed, or by an earlier release. Run `slurmtide deploy`."
             )
         return value
+
+
+class Target(Restorable):
+    """One of which `backup` can take another."""
+
+    @abstractmethod
+    def start_backup(self) -> str:
+        """Returns what `finished_backup` takes. One that is under way is not started again."""
+
+    @abstractmethod
+    def finished_backup(self, started: str) -> str | None:
+        """The backup's id, once it is whole."""
 
 
 def poll(check: Callable[[], _Result | None]) -> _Result:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from ...config.catalog.slurm_releases import DEFAULT, FIRST, RELEASES, SlurmRelease
 from ...config.model import Config, PoolId
+from ...config.slurm_version import keeping_release
 from ...contracts import names
-from ...contracts.items import APPLIED
+from ...contracts.items import APPLIED, Applied
 from ...errors import SlurmtideError
 from ...lambdas.instances import NOT_GONE
 from ...runtime.aws.table import Table
@@ -71,13 +73,31 @@ class Deployment:
             return self.account.client("ssm").get_parameter(Name=name)["Parameter"]["Value"]
 
     @cached_property
-    def configs(self) -> list[Config]:
-        """The applied config, then those of draining nodes. Empty if no controller has run."""
+    def applied(self) -> Applied | None:
+        """None if no controller has run."""
         if not (self.cluster_stack and self.cluster_stack.is_made):
+            return None
+        with aws_errors("read the settings in force"):
+            return self.table.get(*APPLIED)
+
+    @property
+    def slurm(self) -> SlurmRelease:
+        """The release that runs. After a restore, the settings may name another."""
+        if not self.applied:
+            return DEFAULT
+        if (version := self.applied.get("slurm", FIRST.version)) not in RELEASES:
+            raise SlurmtideError(f"{self.name} runs Slurm {version}. Install a newer slurmtide.")
+        return RELEASES[version]
+
+    def with_its_slurm(self, config: Config) -> Config:
+        return keeping_release(config, self.slurm)
+
+    @cached_property
+    def configs(self) -> list[Config]:
+        """The applied config, then those of draining nodes."""
+        if not (applied := self.applied):
             return []
         with aws_errors("read the settings in force"):
-            if not (applied := self.table.get(*APPLIED)):
-                return []
             s3, bucket = self.account.client("s3"), self.output("bucket")
             keys = [applied["key"], *applied["retired"]]
             bodies = (s3.get_object(Bucket=bucket, Key=key)["Body"].read() for key in keys)

@@ -12,6 +12,8 @@ from ...config.model.accounting import accounting_changes
 from ...config.model.hooks import HookFile
 from ...config.model.keys import keys_of
 from ...config.model.updates import Change, Effect, OnUpdate, Update, as_parent
+from ...config.slurm_version import keeping_release
+from .slurm_upgrade import upgrade_changes
 
 
 def format_changes(changes: Iterable[Change]) -> str:
@@ -31,6 +33,7 @@ def changes_as_data(changes: Iterable[Change]) -> list[dict[str, str]]:
 
 
 def compare(old: Config, new: Config) -> list[Change]:
+    new = keeping_release(new, old.slurm.release)
     keys = _differences(_comparable(old), _comparable(new))
     updates = [Update(*key, old, new) for key in keys]
     # Nothing else carries over to another name or region, so nothing else can be compared.
@@ -38,7 +41,7 @@ def compare(old: Config, new: Config) -> list[Change]:
     changes = [_rule_at(update.path)(update) for update in renames or updates]
     if renames:
         return changes
-    changes += accounting_changes(old, new)
+    changes += [*accounting_changes(old, new), *upgrade_changes(old, new)]
     for pool in new.pools():
         queue = old.queues.get(pool.id.queue)
         if queue and (old_pool := queue.pools.get(pool.id.name)):
@@ -49,6 +52,7 @@ def compare(old: Config, new: Config) -> list[Change]:
 def _comparable(config: Config) -> dict[str, Any]:
     """Identifies a local script by its content, not by its path on this workstation."""
     plain = export_config(config)
+    plain["slurm"]["version"] = config.slurm.release.version
     owners = [(config.controllers, plain["controllers"]), (config.login, plain["login"])]
     owners += [(queue, plain["queues"][name]) for name, queue in config.queues.items()]
     if config.accounting and config.accounting.host:

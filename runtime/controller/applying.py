@@ -8,9 +8,11 @@ import json
 import os
 import shutil
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
+from ...config.catalog.slurm_releases import FIRST, RELEASES, SlurmRelease
 from ...config.catalog.storage_types import STORAGE_TYPES
 from ...config.monitoring.metrics import controller_mounts
 from ...contracts import items
@@ -24,12 +26,13 @@ from ..host.instance import Host
 from ..host.mounts import Mount
 from ..host.scripts import forget_scripts_since, scripts_done
 from ..host.setup import HostSpec, prepare_host
-from ..host.slurm_links import use_slurm
+from ..host.slurm_choice import release_for
+from ..host.slurm_links import release_in_use
 from ..host.slurm_supply import provide_slurm
 from ..host.ssh import public_host_key
 from ..host.users.accounts import make_homes
 from ..host.users.synced_accounts import all_accounts
-from ..settings import Settings, parse_settings
+from ..settings import Settings, parse_settings, with_slurm
 from .apply import plugin
 from .apply.activate import activate_or_restore, check_syntax
 from .apply.federation import join_federation, leave_federation
@@ -39,11 +42,16 @@ from .apply.removals import check_removals
 from .apply.retired_nodes import retired_nodes, retired_queues, spent
 from .apply.slurm_conf import enforces_accounts
 from .apply.slurm_files import Snapshot
-from .apply.slurmdbd import CLUSTER_ID, has_applied, is_new_slurmdbd, reach_slurmdbd
+from .apply.slurmdbd import CLUSTER_ID, has_applied, is_new_slurmdbd, order_slurmdbd, reach_slurmdbd
 from .database.service import send_records_if_wanted, start_database, stop_database
 from .policy.sync import policy_ahead
 from .services.periodic import catch_up
 from .services.rest_api import prepare_rest_api
+from .upgrade.checks import check_for_older_nodes, check_move
+from .upgrade.restored_jobs import hold_ended_jobs
+from .upgrade.switch import present_release, switched, use_own_release
+
+_Fetch = Callable[[str], Settings]
 
 
 class _TooEarlyError(Exception):
@@ -67,40 +75,18 @@ def main(key: str) -> int:
 
 def _apply(host: Host, key: str) -> None:
     fetch = cache(host.fetch_settings)
-
-    def settings_of(applied: items.Applied) -> Settings:
-        earlier = [
-            {"key": old, "config": fetch(old).document["config"], "nodes": nodes}
-            for old, nodes in sorted(applied["retired"].items())
-        ]
-        since = {"retired_queues": applied["queues"], "regions": applied.get("regions", {})}
-        return parse_settings(fetch(applied["key"]).document | {"retired": earlier, **since})
-
-    # A standby takes the settings just as the active controller has them, with their retired nodes.
     leads = host.slot == 1 or paths.ACTIVE.exists()
     before: items.Applied | None = host.table.get(*items.APPLIED)
-    regions = host.table.all(items.REGION)
-    applied: items.Applied = {"key": key, "retired": {}, "queues": [], "regions": regions}
-    if before and leads:
-        change = settings_of(before), fetch(key), spent()
-        check_removals(change[0].config, change[1].config, regions)
-        applied["retired"], applied["queues"] = retired_nodes(*change), retired_queues(*change)
-    elif before and before["key"] == key:
-        applied = before
-    elif not leads:
-        raise _TooEarlyError("the active controller has other settings")
-    settings = settings_of(applied)
+    applied = _to_apply(host, fetch, key, before, leads=leads)
+    settings = _settings_of(fetch, applied)
     if host.slot > settings.config.controllers.count:
         raise _TooEarlyError("these settings do not have this controller")
     former = fetch(before["key"]) if before else None
     is_joining = is_new_slurmdbd(former, settings)
-    has_database = host.slot == 1 and settings.config.has_embedded_database
     federation = former and former.config.federation
     is_moving = leads and (is_joining or federation != settings.config.federation)
-    new = controller_files(settings, host.slot) | {paths.SETTINGS: json.dumps(settings.document)}
-    provide_slurm(host, settings.config.slurm.release)
-    use_slurm(settings.config.slurm.release)
-    check_syntax(new[paths.SLURM_CONF])
+    if paths.SETTINGS.exists():  # Before any script runs.
+        check_syntax(controller_files(settings, host.slot)[paths.SLURM_CONF], release_in_use())
     snapshot, done = Snapshot.take(), scripts_done()
 
     def undo_scripts() -> None:
@@ -110,39 +96,116 @@ def _apply(host: Host, key: str) -> None:
 
     try:
         _prepare(host, settings)
+        present, wanted = _releases(host, settings, before, leads=leads)
+        applied["slurm"], settings = wanted.version, with_slurm(settings, wanted.version)
+        new = controller_files(settings, host.slot)
+        new[paths.SETTINGS] = json.dumps(settings.document)
+        provide_slurm(host, wanted)
+        check_syntax(new[paths.SLURM_CONF], wanted)
+        if present == wanted:
+            use_own_release(wanted)
         if not before or before["key"] != key:  # Those in force must not keep Slurm from starting.
+            check_for_older_nodes(new[paths.SLURM_CONF], wanted)
             check_hooks(settings.config.slurm, settings.config.name)
         if is_moving and federation and not settings.config.federation:
             leave_federation(settings.config.name)
         elif is_moving and federation and is_joining:
             with suppress(CommandError):  # The former slurmdbd may be gone for good.
                 leave_federation(settings.config.name)
-        has_restarted = has_database and start_database(settings, wait=is_joining)
-        if is_joining:
-            _wait_for_own_slurmdbd(host, settings, key)
-        if is_joining or has_restarted:
-            reach_slurmdbd(settings, new[paths.SLURM_CONF])
+        _ready_slurmdbd(host, settings, new[paths.SLURM_CONF], present, is_joining=is_joining)
     except CommandError:
         undo_scripts()
         raise
-    if not plugin.provide():
-        new |= {p: plugin.left_out(new[p]) for p in (paths.SLURM_CONF, paths.OWN_SLURM_CONF)}
-    with policy_ahead(settings, new[paths.SLURM_CONF], is_joining=is_joining):
-        activate_or_restore(new, [CLUSTER_ID] if is_joining else [], undo_scripts)
+    with switched(host, present, wanted):
+        if not plugin.provide():
+            new |= {p: plugin.left_out(new[p]) for p in (paths.SLURM_CONF, paths.OWN_SLURM_CONF)}
+        is_afresh = is_joining or present != wanted
+        with policy_ahead(settings, new[paths.SLURM_CONF], is_joining=is_afresh):
+            activate_or_restore(new, [CLUSTER_ID] if is_joining else [], undo_scripts)
     if is_moving and settings.config.federation:
         join_federation(settings.config.name, settings.config.federation)
     if leads:
         host.table.put(*items.APPLIED, applied)
+        hold_ended_jobs()
         catch_up(host, settings)
-    if host.slot == 1 and not has_database:
+    if host.slot == 1 and not settings.config.has_embedded_database:
         stop_database(host, settings)
+
+
+def _to_apply(
+    host: Host, fetch: _Fetch, key: str, before: items.Applied | None, *, leads: bool
+) -> items.Applied:
+    """A standby takes the settings just as the active controller has them, with retired nodes."""
+    regions = host.table.all(items.REGION)
+    applied: items.Applied = {"key": key, "retired": {}, "queues": [], "regions": regions}
+    if before and leads:
+        change = _settings_of(fetch, before), fetch(key), spent()
+        check_removals(change[0].config, change[1].config, regions)
+        applied["retired"], applied["queues"] = retired_nodes(*change), retired_queues(*change)
+    elif before and before["key"] == key:
+        applied = before.copy()
+    elif not leads:
+        raise _TooEarlyError("the active controller has other settings")
+    return applied
+
+
+def _settings_of(fetch: _Fetch, applied: items.Applied) -> Settings:
+    earlier = [
+        {"key": old, "config": fetch(old).document["config"], "nodes": nodes}
+        for old, nodes in sorted(applied["retired"].items())
+    ]
+    since = {"retired_queues": applied["queues"], "regions": applied.get("regions", {})}
+    return parse_settings(fetch(applied["key"]).document | {"retired": earlier, **since})
+
+
+def _releases(
+    host: Host, settings: Settings, before: items.Applied | None, *, leads: bool
+) -> tuple[SlurmRelease, SlurmRelease]:
+    """The cluster's release of Slurm, and the one that these settings ask for."""
+    last = RELEASES[before.get("slurm", FIRST.version)] if before else settings.config.slurm.release
+    if not leads:
+        return last, last
+    present = present_release() or last
+    wanted = release_for(settings, host.table.get(*items.DESIRED), present)
+    if wanted != present:
+        if host.slot != 1:
+            raise _TooEarlyError("only the first controller changes Slurm's release")
+        check_move(before, present, wanted)
+    return present, wanted
+
+
+def _ready_slurmdbd(
+    host: Host, settings: Settings, slurm_conf: str, present: SlurmRelease, *, is_joining: bool
+) -> None:
+    """It changes its release ahead of the controllers."""
+    config, wanted, has_restarted = settings.config, settings.config.slurm.release, False
+    if host.slot == 1 and config.has_embedded_database:
+        has_restarted = start_database(host, settings, present, wait=is_joining)
+    elif host.slot == 1 and config.database_server:
+        order_slurmdbd(host, present, wanted)
+    if is_joining:
+        _wait_for_own_slurmdbd(host, settings, settings.key)
+    elif present != wanted and config.database_server:
+        _wait_for_accounting_host(host, settings.key)
+    # In a restore, the commands in use are too new for it.
+    if (
+        present <= wanted
+        and (is_joining or has_restarted or present < wanted)
+        and settings.resources.slurmdbd
+    ):
+        reach_slurmdbd(settings, slurm_conf)
+
+
+def _wait_for_accounting_host(host: Host, key: str) -> None:
+    if not has_applied(host, ACCOUNTING_HOST, key):
+        raise _TooEarlyError("slurmdbd has not started yet")
 
 
 def _wait_for_own_slurmdbd(host: Host, settings: Settings, key: str) -> None:
     if settings.config.database_server and host.slot == 1:
         send_records_if_wanted(host)
-    if settings.config.database_server and not has_applied(host, ACCOUNTING_HOST, key):
-        raise _TooEarlyError("slurmdbd has not started yet")
+    if settings.config.database_server:
+        _wait_for_accounting_host(host, key)
     is_elsewhere = settings.config.has_embedded_database and host.slot != 1
     if is_elsewhere and not has_applied(host, controller_name(1), key):
         raise _TooEarlyError("the first controller has not started slurmdbd yet")

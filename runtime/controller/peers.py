@@ -88,9 +88,11 @@ def is_responder() -> bool:
     return bool(alive) and (active_peer(alive) or alive[0]).slot == own_slot()
 
 
-def ask_to_stand_aside(peer: Peer) -> None:
-    """Returns when its slurmctld has saved its state and stopped."""
-    _ask(peer.address, signed(STAND_ASIDE), _TIME_TO_STOP)
+def stand_backups_aside() -> None:
+    """Returns when each slurmctld has saved its state and stopped."""
+    running = (p for p in all_peers()[1:] if p.role not in (Role.STOPPED, Role.UNREACHABLE))
+    for peer in sorted(running, key=lambda each: each.role is Role.ACTIVE):
+        _ask(peer.address, signed(STAND_ASIDE), _TIME_TO_STOP)
 
 
 def _ask(address: str, line: str, timeout: float) -> str:

@@ -36,7 +36,11 @@ def next_step(state: AgentState, seen: Observation) -> Step | None:
     desired, applied = seen.desired, seen.applied
     if not desired or not (target := desired if seen.leads else applied):
         return None
-    revision = desired["revision"] if target["key"] == desired["key"] else ""
+    has_arrived = target["key"] == desired["key"] and desired.get("slurm") in (
+        None,
+        target.get("slurm"),
+    )
+    revision = desired["revision"] if has_arrived else ""
     # Each try pauses scheduling, so a controller that works waits for the next deploy.
     may_retry = not (seen.is_controller and state.in_force)
     is_retry_due = may_retry and state.retry_at is not None and seen.now >= state.retry_at
@@ -60,4 +64,6 @@ def after(state: AgentState, seen: Observation, step: Step, *, has_failed: bool)
 
 def _version(seen: Observation) -> object:
     """Only a controller's files depend on the retired nodes and the regions."""
-    return seen.applied if seen.is_controller else seen.applied and seen.applied["key"]
+    if seen.is_controller or not seen.applied:
+        return seen.applied
+    return seen.applied["key"], seen.applied.get("slurm")

@@ -7,12 +7,13 @@ import traceback
 from dataclasses import replace
 from typing import ClassVar
 
+from ...config.catalog.slurm_releases import FIRST
 from ...contracts import items
 from .. import paths
 from ..aws.clients import AWS_ERRORS
 from ..commands import CommandError, run
 from ..retry import is_superseded, repeat, repeat_in_thread, set_up_logging
-from ..settings import Settings, save_settings, settings_in_force
+from ..settings import Settings, save_settings, settings_in_force, with_slurm
 from ..units import state_of
 from .apply_policy import AgentState, Observation, Step, after, next_step
 from .daemons import DaemonReport
@@ -61,7 +62,10 @@ class SettingsAgent:
     def _step(self) -> Step | None:
         if not (step := next_step(self.state, seen := self.observe())):
             return None
-        reason = self.apply(self.host.fetch_settings(step.key), seen)
+        settings = self.host.fetch_settings(step.key)
+        if seen.applied and not seen.leads:
+            settings = with_slurm(settings, seen.applied.get("slurm", FIRST.version))
+        reason = self.apply(settings, seen)
         if reason:
             log.error("rejected %s: %s", step.key, reason)
         else:

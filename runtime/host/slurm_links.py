@@ -19,6 +19,12 @@ def release_in_use(program: str = "/usr/bin/scontrol") -> SlurmRelease:
     return next((row for row in RELEASES.values() if row.prefix == prefix), FIRST)
 
 
+def program_of(release: SlurmRelease, name: str) -> Path:
+    """A command of that release, whichever is in use."""
+    is_aside = release.is_the_systems and release_in_use(f"/usr/bin/{name}") != release
+    return _ASIDE / name if is_aside else Path(release.prefix, "bin", name)
+
+
 def use_slurm(release: SlurmRelease) -> None:
     """All but slurmdbd, which has its own turn in an upgrade. It can be cut short anywhere."""
     for place in _places() - {_SLURMDBD}:

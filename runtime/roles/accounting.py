@@ -1,23 +1,29 @@
 """The accounting host's agent. It applies new settings first, as slurmctld needs slurmdbd."""
 
 import json
-import socket
+import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from ...contracts.names import ACCOUNTING_HOST, SLURMDBD_PORT
+from ...config.catalog.slurm_releases import FIRST, RELEASES, SlurmRelease
+from ...contracts import items
+from ...contracts.names import ACCOUNTING_HOST, SLURMDBD_PORT, controller_name
 from ...waiting import wait_until
 from .. import files, paths
 from ..commands import CommandError, run
+from ..host.database_upgrade import Database, is_listening, match_database
 from ..host.instance import Host, secret_text
 from ..host.settings_agent import SettingsAgent
 from ..host.setup import HostSpec, prepare_host
-from ..host.slurm_links import use_slurm, use_slurmdbd
+from ..host.slurm_choice import release_for
+from ..host.slurm_links import use_slurm
 from ..host.slurm_supply import provide_slurm
 from ..host.system import this_system
 from ..settings import Settings
 from ..slurm.slurmdbd_conf import slurmdbd_conf
 from ..units import starting, state_of
+from .database_server import Server
 from .record_import import take_records
 
 _CONF = Path("/etc/slurm/slurmdbd.conf")
@@ -40,19 +46,23 @@ class AccountingAgent(SettingsAgent):
             access_role=resources.access_roles.get(self.ROLE),
             mounts=lambda _: False,
         )
-        provide_slurm(host, settings.config.slurm.release)
-        use_slurm(settings.config.slurm.release)
-        use_slurmdbd(settings.config.slurm.release)
         prepare_host(host, settings, host.fetch_munge_key(resources.cluster_key), spec)
         password = password_in(host.fetch_secret(resources.database.secret))
         jwt_key = host.fetch_secret(resources.rest.key) if resources.rest else ""
         changed = [
-            files.write(_CONF, server_conf(settings, password), mode=0o600, owner="slurm"),
+            files.write(_CONF, conf := server_conf(settings, password), mode=0o600, owner="slurm"),
             files.write(_AUTHORITY, _authorities(settings)),
             files.write(paths.JWT_KEY, jwt_key, mode=0o400, owner="slurm"),
         ]
         try:
-            take_records(host, settings, password, _authority_file(settings))
+            with Server.of(resources.database, password, _authority_file(settings)) as server:
+                take_records(host, settings, server)
+                former, wanted = _releases(host, settings)
+                provide_slurm(host, wanted)
+                use_slurm(wanted)
+                back_up, put_back = partial(server.back_up, host), partial(server.put_back, host)
+                database = Database(items.SERVER_SCHEMA, conf, back_up, put_back)
+                match_database(host, database, former, wanted)
             with starting("slurmdbd"):
                 run(["systemctl", "restart" if any(changed) else "start", "slurmdbd"], timeout=120)
                 if not wait_until(_is_listening, _TIMEOUT, 0.2):
@@ -62,6 +72,23 @@ class AccountingAgent(SettingsAgent):
                 raise
             fix = "Give accounting.database the server's ca_certificate, and a host that it names."
             raise CommandError(f"{error}\n{fix}") from None
+
+
+def _releases(host: Host, settings: Settings) -> tuple[SlurmRelease, SlurmRelease]:
+    """The controllers' own, and the one that they are to have. Only the first of them can read
+    Slurm's state, and it checks all that it can before the database is converted."""
+    desired, applied = host.table.get(*items.DESIRED), host.table.get(*items.APPLIED)
+    if applied and "slurm" not in desired:
+        present = RELEASES[applied.get("slurm", FIRST.version)]
+        if release_for(settings, desired, present) == present:
+            return present, present
+    revision = desired["revision"]
+    while host.table.get(*items.DESIRED)["revision"] == revision:
+        order: items.SlurmdbdOrder | None = host.table.get(*items.SLURMDBD_ORDER)
+        if order and order["revision"] == revision:
+            return RELEASES[order["former"]], RELEASES[order["wanted"]]
+        time.sleep(0.5)
+    raise CommandError(f"the deploy ended before {controller_name(1)} had named Slurm's release.")
 
 
 def _authorities(settings: Settings) -> str:
@@ -109,7 +136,7 @@ def server_conf(settings: Settings, password: str) -> str:
 
 def _is_listening() -> bool:
     """It is once it has its tables. Without the database, it only keeps trying."""
-    with suppress(OSError), socket.create_connection(("127.0.0.1", SLURMDBD_PORT), timeout=5):
+    if is_listening(SLURMDBD_PORT):
         return True
     if int(state_of("slurmdbd", "NRestarts")) > 3:
         raise CommandError("It does not listen.")

@@ -33,6 +33,7 @@ class CustomResources(Construct):
         permissions.use_bucket("PutObject", "DeleteObject")
         permissions.use_records("DeleteObject")
         permissions.allow(["s3:ListBucket"], [s3_arn(self, self._data.bucket)])
+        permissions.allow(["cloudformation:DescribeStacks"], [cdk.Stack.of(self).stack_id])
         permissions.describe("DescribeImages")
         # A rollback may read the previous deploy's assets before this policy is rolled back.
         cdk_assets = self._functions.code.bucket.arn_for_objects("*")

@@ -8,7 +8,7 @@ from aws_cdk import aws_iam as iam
 from constructs import Construct
 
 from ...config.model import Config, Placed, Script
-from ...contracts.names import CLUSTER_TAG, MOVING_RECORDS, ROLE_TAG, domain_of
+from ...contracts.names import CLUSTER_TAG, DUMPS, ROLE_TAG, domain_of
 from ..core.nag_suppressions import accept_wildcards
 from ..core.ssm_outputs import SsmOutputs
 
@@ -79,9 +79,12 @@ class Permissions:
         )
 
     def use_records(self, *actions: str) -> None:
-        """The embedded database's records, on their way to a server."""
-        address = f"{self._data.bucket}/{MOVING_RECORDS}"
-        self.allow((f"s3:{action}" for action in actions), [s3_arn(self.role, address)])
+        """Dumps of the accounting database: on their way to a server, or kept by an upgrade."""
+        self.allow(
+            (f"s3:{action}" for action in actions),
+            [s3_arn(self.role, f"{self._data.bucket}/{DUMPS}*")],
+            wildcard_because="A backup is named for its release of Slurm.",
+        )
 
     def send_mail(self, sender: str) -> None:
         kinds = ("identity", "configuration-set")

@@ -6,6 +6,7 @@ import aws_cdk as cdk
 from constructs import Construct
 
 from ...config.model import Config, Database
+from ...contracts.items import SERVER_SCHEMA
 from ...contracts.names import DATABASE_USER, HTTPS_PORT, MYSQL_PORT, SLURMCTLD_PORT, SLURMDBD_PORT
 from ..compute.static_host import StaticHost
 from ..core.nag_suppressions import deploy_time_condition
@@ -65,7 +66,10 @@ class Accounting(Construct):
         data, groups, port = self._data, self._groups, keys.port or MYSQL_PORT
         secret = keys.secret or data.value("database", "secret")
         self._roles["accounting"].permissions.read_secret(secret)
-        self._roles["accounting"].permissions.use_records("GetObject")
+        self._roles["accounting"].permissions.use_records(
+            "GetObject", "PutObject", "AbortMultipartUpload"
+        )
+        self._roles["accounting"].permissions.use_table("GetItem", kinds=[SERVER_SCHEMA[0]])
         self._roles["controller"].permissions.use_records("PutObject", "DeleteObject")
         self.resources["database"] = {
             "host": keys.host or data.value("database", "host"),

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ....config.catalog.slurm_releases import SlurmRelease
 from ....waiting import wait_until
 from ... import files, paths
 from ...commands import CommandError, run
+from ...host.slurm_links import program_of
 from ...settings import settings_in_force
 from ...slurm.client import Slurm
 from ...units import starting, state_of
@@ -33,11 +35,11 @@ def staged(slurm_conf: str) -> Iterator[dict[str, str]]:
         yield {"SLURM_CONF": file.name}
 
 
-def check_syntax(slurm_conf: str) -> None:
+def check_syntax(slurm_conf: str, release: SlurmRelease) -> None:
     """Every Slurm command parses the file first, and this one then asks no daemon."""
     with staged(slurm_conf) as env:
         try:
-            run(["scontrol", "show", "hostnames", "none"], env=env)
+            run([program_of(release, "scontrol"), "show", "hostnames", "none"], env=env)
         except CommandError as error:
             words = str(error).partition(" failed: ")[2].replace(env["SLURM_CONF"], "slurm.conf")
             raise CommandError(f"Slurm cannot read its configuration: {words or error}") from None

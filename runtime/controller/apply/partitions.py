@@ -17,7 +17,7 @@ from ... import files, paths
 from ...commands import NoAnswerError
 from ...slurm.client import Slurm
 
-_PAUSED_STATES = paths.SLURM_STATE / "paused-partitions.json"  # Their states before the pause.
+PAUSED_STATES = paths.SLURM_STATE / "paused-partitions.json"  # Their states before the pause.
 _CONFIGURED = paths.SLURM_STATE / "configured-partitions.json"
 _LOCK = paths.RUN / "pause.lock"
 # Each takes or refuses new jobs as it did, and starts none.
@@ -38,7 +38,7 @@ def paused(slurm: Slurm) -> Iterator[None]:
     with _LOCK.open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         running = {n: s for n, s in slurm.partition_states().items() if s in _WHILE_PAUSED}
-        files.write(_PAUSED_STATES, json.dumps(_read(_PAUSED_STATES) | running))
+        files.write(PAUSED_STATES, json.dumps(_read(PAUSED_STATES) | running))
         try:
             paths.SCHEDULING_PAUSED.touch()
             for name, state in running.items():
@@ -58,7 +58,7 @@ def wait_for_messages(slurm: Slurm, seconds: float) -> None:
 
 
 def end_forgotten_pause(slurm: Slurm) -> None:
-    if _PAUSED_STATES.exists() or paths.SCHEDULING_PAUSED.exists():
+    if PAUSED_STATES.exists() or paths.SCHEDULING_PAUSED.exists():
         with _LOCK.open("w") as lock, suppress(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             _resume(slurm)
@@ -66,7 +66,7 @@ def end_forgotten_pause(slurm: Slurm) -> None:
 
 def _resume(slurm: Slurm) -> None:
     states, changed_at = slurm.partition_states(), 0.0
-    for name, state in _read(_PAUSED_STATES).items():
+    for name, state in _read(PAUSED_STATES).items():
         if states.get(name) == _WHILE_PAUSED[state]:
             changed_at = time.time()
             slurm.set_partition_state(name, state)
@@ -74,7 +74,7 @@ def _resume(slurm: Slurm) -> None:
     # Until Slurm has saved that, a crash would bring the pause back.
     wait_until(lambda: not changed_at or _is_saved_since(changed_at), _TIME_TO_SAVE, 0.1)
     slurm.partition_states()  # Raises if it has crashed.
-    _PAUSED_STATES.unlink(missing_ok=True)
+    PAUSED_STATES.unlink(missing_ok=True)
 
 
 def _is_saved_since(when: float) -> bool:

@@ -1,5 +1,8 @@
 """Joins a cluster to a slurmdbd, also one that has run without, or with another."""
 
+import re
+
+from ....config.catalog.slurm_releases import SlurmRelease
 from ....contracts import items
 from ....waiting import retry
 from ... import paths
@@ -28,18 +31,35 @@ def has_applied(host: Host, other: str, key: str) -> bool:
     return (desired.get("key"), desired.get("revision"), "applied") == expected
 
 
+def order_slurmdbd(host: Host, former: SlurmRelease, wanted: SlurmRelease) -> None:
+    """Tells the accounting host that this controller is ready for that release."""
+    order: items.SlurmdbdOrder = {
+        "revision": host.table.get(*items.DESIRED)["revision"],
+        "former": former.version,
+        "wanted": wanted.version,
+    }
+    host.table.put(*items.SLURMDBD_ORDER, order)
+
+
 def reach_slurmdbd(settings: Settings, slurm_conf: str) -> None:
     """slurmctld would wait for it for ever, and serve nobody meanwhile."""
-    slurmdbd, argv = settings.resources.slurmdbd, ["sacctmgr", "--noheader", "list", "cluster"]
+    slurmdbd, argv = settings.resources.slurmdbd, ["sacctmgr", "show", "config"]
+    version = settings.config.slurm.release.version
     assert slurmdbd
     try:
         with staged(slurm_conf) as env:
-            retry(lambda: run(argv, timeout=20, env=env), CommandError, _TIMEOUT, 0.2)
+            said = retry(lambda: run(argv, timeout=20, env=env), CommandError, _TIMEOUT, 0.2)
     except CommandError as error:
         raise CommandError(
             f"slurmdbd at {slurmdbd.host}:{slurmdbd.port} does not answer. Check that it runs, "
-            f"lets this cluster in, and has the same munge key. {error}"
+            f"lets this cluster in, has the same munge key, and is of Slurm {version} or later. "
+            f"{error}"
         ) from None
+    if (found := re.search(r"(?m)^SLURMDBD_VERSION += (\S+)", said)) and found[1] < version:
+        raise CommandError(
+            f"slurmdbd at {slurmdbd.host} is of Slurm {found[1]}, and serves no later release. "
+            f"Upgrade it to {version} first."
+        )
 
 
 def rows_of(program: str, *arguments: str) -> list[list[str]]:

@@ -30,7 +30,7 @@ SOCKET = Path("/run/slurmtide-database/socket")
 _DATA = HOME / "data"
 _OWN_FOLDER = HOME / "folder"  # The name of this data directory's, once it is whole.
 PRIVATE_SOCKET = SOCKET.with_name("rebuilding")
-_DUMP = "dump.sql.gz"
+DUMP = "dump.sql.gz"
 TIMEOUT = 12 * 3600
 _MIB = 1024**2
 _EMPTY_LOG_BYTES = 4
@@ -40,7 +40,7 @@ _PURGE = "PURGE BINARY LOGS BEFORE NOW() - INTERVAL 3 DAY"
 
 def folders(parent: Path = BACKUPS) -> list[Path]:
     """Oldest first."""
-    found = (dump.parent for dump in parent.glob(f"*/{_DUMP}") if dump.parent.name.isdecimal())
+    found = (dump.parent for dump in parent.glob(f"*/{DUMP}") if dump.parent.name.isdecimal())
     return sorted(found, key=lambda folder: int(folder.name))
 
 
@@ -88,15 +88,19 @@ def prepare() -> None:
         rebuild(newest)
         return
     print(f"{BACKUPS} has no records, so it gets those of this disk")
-    with _next_folder() as folder, private_server():
-        dump(folder / _DUMP, socket=PRIVATE_SOCKET)
+    with _own_next_folder() as folder, private_server():
+        dump(folder / DUMP, socket=PRIVATE_SOCKET)
+
+
+def next_folder() -> Path:
+    last = max((int(name) for name in os.listdir(BACKUPS) if name.isdecimal()), default=0)
+    return BACKUPS / str(last + 1)
 
 
 @contextmanager
-def _next_folder() -> Iterator[Path]:
+def _own_next_folder() -> Iterator[Path]:
     """It becomes this data directory's."""
-    last = max((int(name) for name in os.listdir(BACKUPS) if name.isdecimal()), default=0)
-    (folder := BACKUPS / str(last + 1)).mkdir()
+    (folder := next_folder()).mkdir()
     try:
         yield folder
     except CommandError:
@@ -109,7 +113,7 @@ def _next_folder() -> Iterator[Path]:
 
 def rebuild(source: Path | None, amend: Callable[[], None] = lambda: None) -> None:
     """`amend` runs on the private server. Until all is done, the former folder is the truth."""
-    with _next_folder() as folder:
+    with _own_next_folder() as folder:
         _fill(source, folder, amend)
 
 
@@ -120,23 +124,23 @@ def _fill(source: Path | None, folder: Path, amend: Callable[[], None]) -> None:
     run([*install, "--skip-name-resolve", "--auth-root-socket-user=slurm"], timeout=600)
     (_DATA / NAME).mkdir()
     if not source:
-        (draft := folder / f".{_DUMP}").write_bytes(gzip.compress(b""))
-        draft.replace(folder / _DUMP)
+        (draft := folder / f".{DUMP}").write_bytes(gzip.compress(b""))
+        draft.replace(folder / DUMP)
         return
     print(f"rebuilding the database from {source}")
     load = loader()
     with private_server("--innodb-flush-log-at-trx-commit=0"):
-        run_pipeline('gzip -dc "$1" | "${@:2}"', source / _DUMP, *load, timeout=TIMEOUT)
+        run_pipeline('gzip -dc "$1" | "${@:2}"', source / DUMP, *load, timeout=TIMEOUT)
         for log, position in logs_since_the_dump(source):
             replay = 'mariadb-binlog --no-defaults --start-position="$2" "$1" | "${@:3}"'
             run_pipeline(replay, log, str(position), *load, timeout=TIMEOUT)
         amend()
-        dump(folder / _DUMP, socket=PRIVATE_SOCKET)
+        dump(folder / DUMP, socket=PRIVATE_SOCKET)
 
 
 def logs_since_the_dump(folder: Path) -> Iterator[tuple[Path, int]]:
     """Each with the place to start at. A folder's first dump precedes all its logs."""
-    with gzip.open(folder / _DUMP) as file:
+    with gzip.open(folder / DUMP) as file:
         said = re.search(rb"MASTER_LOG_FILE='binlog\.(\d+)', MASTER_LOG_POS=(\d+)", file.read(2000))
     first, position = map(int, said.groups()) if said else (1, _EMPTY_LOG_BYTES)
     logs = {
@@ -178,7 +182,7 @@ def serve() -> None:
 
 
 def back_up() -> None:
-    dump(BACKUPS / _OWN_FOLDER.read_text() / _DUMP, "--flush-logs", "--master-data=2")
+    dump(BACKUPS / _OWN_FOLDER.read_text() / DUMP, "--flush-logs", "--master-data=2")
     run(client("mariadb"), stdin=_PURGE, timeout=600)
 
 

@@ -4,13 +4,14 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from ....config.catalog.slurm_releases import SlurmRelease
 from ....contracts import items
 from ....contracts.names import MOVING_RECORDS, controller_name
 from ....resources.rendering import render
 from ... import files, paths
 from ...commands import CommandError, run
+from ...host.database_upgrade import Database, match_database
 from ...host.instance import Host
-from ...host.slurm_links import use_slurmdbd
 from ...packages import install
 from ...settings import Settings
 from ...slurm.slurmdbd_conf import slurmdbd_conf
@@ -31,23 +32,41 @@ _HAS_MOVED = server.BACKUPS / "moved"  # A server has had these records, and gon
 _TIME_TO_REBUILD = 2 * 3600
 
 
-def start_database(settings: Settings, *, wait: bool) -> bool:
+def start_database(host: Host, settings: Settings, former: SlurmRelease, *, wait: bool) -> bool:
     """Without `wait`, Slurm starts while the database is still being rebuilt.
 
     Returns whether a running slurmdbd was restarted.
     """
     _set_up()
-    use_slurmdbd(settings.config.slurm.release)
     _HAS_MOVED.unlink(missing_ok=True)
     storage = {"Host": "localhost", "Loc": server.NAME, "User": "slurm"}
     conf = slurmdbd_conf(controller_name(1), storage, settings)
     has_changed = files.write(_CONF, conf, mode=0o600, owner="slurm")
     if is_stale := has_changed and state_of("slurmdbd") == "active":
         run(["systemctl", "stop", "slurmdbd"], timeout=600)
+    variables = (f"MYSQL_UNIX_PORT={server.SOCKET}",)
+    database = Database(items.EMBEDDED_SCHEMA, conf, _back_up, _put_back, variables)
+    is_stale |= match_database(host, database, former, settings.config.slurm.release)
     if wait:
         _start_mariadb()
     run(["systemctl", "start", "--no-block", "slurmdbd"])
     return is_stale
+
+
+def _back_up(name: str) -> None:
+    _start_mariadb()
+    (folder := server.BACKUPS / name).mkdir(exist_ok=True)
+    server.dump(folder / server.DUMP, "--user=root")
+    run(["chown", "-R", "slurm:", folder])
+
+
+def _put_back(name: str) -> None:
+    """MariaDB rebuilds itself from the highest folder, as it starts."""
+    run(["systemctl", "stop", UNIT], timeout=600)
+    draft = server.BACKUPS / "putting-back"
+    run(["cp", "--archive", "-T", server.BACKUPS / name, draft], timeout=server.TIMEOUT)
+    draft.rename(server.next_folder())
+    _start_mariadb()
 
 
 def _set_up() -> None:

@@ -8,7 +8,7 @@ import time
 
 from ... import paths
 from ...units import state_of
-from ..peers import Role, active_peer, all_peers, ask_to_stand_aside, own_slot
+from ..peers import Role, active_peer, all_peers, own_slot, stand_backups_aside
 
 _TIME_FOR_AN_EARLIER_ONE = 30
 _RESTARTS = paths.RUN / "slurmctld-restarts"
@@ -25,11 +25,7 @@ def main() -> None:
         time.sleep(_REST)
     # If the state is out of this host's reach, that shows here, while a backup still serves.
     (paths.SLURM_STATE / "primary-start").write_text(f"{time.time():.0f}\n")
-    running = (
-        peer for peer in all_peers()[1:] if peer.role not in (Role.STOPPED, Role.UNREACHABLE)
-    )
-    for peer in sorted(running, key=lambda each: each.role is Role.ACTIVE):
-        ask_to_stand_aside(peer)
+    stand_backups_aside()
 
 
 def _wait_for_turn(slot: int) -> None:

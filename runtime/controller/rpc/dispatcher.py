@@ -35,6 +35,7 @@ from ..policy.hand_changes import hand_changes
 from ..policy.sync import keep_policy
 from .budget_text import account_budgets
 from .restores import restore_accounting
+from .slurm_moves import move_slurm
 from .status_text import format_status, is_alive
 from .why.command import why
 
@@ -98,6 +99,8 @@ def _run(command: Command, is_anonymous: bool) -> str:
             return " ".join(jobs) + "\n"
         case commands.RestoreAccountingCommand():
             return restore_accounting(command)
+        case commands.MoveSlurmCommand():
+            return move_slurm(command)
         case commands.LeaveFederationCommand():
             leave_federation(_status()["cluster"])
             return ""

@@ -1,0 +1,1 @@
+"""Moves the controllers from one release of Slurm to another."""
