@@ -15,6 +15,7 @@ from support.commands import ROOT, slurmtide
 OLD = ROOT / "tests/clusters/basic/cluster.yaml"
 MINIMAL = ROOT / "examples/minimal.yaml"
 POOL = "queues.compute.pools.small"
+SUBMITTERS = "network.submitters.cidrs=10.99.0.0/24"
 
 CASES = [
     ("name=other", Effect.NEW_CLUSTER, "name cannot change from my-hpc to other"),
@@ -23,6 +24,7 @@ CASES = [
     ("network.zones=us-east-1b", Effect.REFUSED, "moves the controller from us-east-1a"),
     ("network.domain=a.example", Effect.REFUSED, "Run `destroy`"),
     ("users.alice.uid=2009", Effect.REFUSED, "users.alice.uid goes from 2001 to 2009"),
+    ("slurm.version=26.05", Effect.UPGRADES, "3. The pause: no job starts"),
     (f"{POOL}.disk_gib=50", Effect.DRAINS, "All of compute/small is replaced, for disk_gib"),
     (f"{POOL}.instance_types=c7i.xlarge", Effect.DRAINS, "for the nodes' shape"),
     (f"{POOL}.instance_types=c7i.large", Effect.DRAINS, "if they are on: c6i.large"),
@@ -99,3 +101,24 @@ def test_json_has_each_change_with_its_effect_and_the_same_exit_code():
     assert (done.returncode, found[0]["effect"]) == (3, "loses_data")
     assert {"effect": "live", "text": "accounting.qos.short is new."} in found
     assert json.loads(slurmtide("diff", OLD, "--against", OLD, "--json").stdout) == {"changes": []}
+
+
+def test_slurm_goes_only_up_and_a_file_without_the_key_keeps_its_release():
+    def changes(before, *after):
+        return compare(load_config(MINIMAL, [before]), load_config(MINIMAL, after))
+
+    assert changes("slurm.version=26.05") == changes("slurm.version=24.11") == []
+    assert format_changes(changes("slurm.version=26.05", "slurm.version=24.11")).startswith(
+        f"{Effect.REFUSED.value}:\n  slurm.version goes from 26.05 to 24.11. No earlier Slurm"
+    )
+    both = changes("slurm.version=24.11", "slurm.version=26.05", "accounting.database=aurora")
+    assert "Deploy one at a time" in next(c.text for c in both if c.effect is Effect.REFUSED)
+
+
+def test_an_upgrade_of_slurm_tells_what_the_machines_outside_need():
+    old = load_config(sites := ROOT / "tests/stacks/sites.yaml", [SUBMITTERS])
+
+    told = format_changes(compare(old, load_config(sites, [SUBMITTERS, "slurm.version=26.05"])))
+
+    assert "Submitters go on working with 24.11" in told
+    assert "On-premises nodes go on working with 24.11" in told

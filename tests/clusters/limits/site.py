@@ -58,7 +58,7 @@ class Site:
             for name in _PATHS.split():
                 patch.setattr(paths, name, self.folder / name)
             patch.setattr(partitions, "_LOCK", self.folder / "pause.lock")
-            patch.setattr(partitions, "_PAUSED_STATES", self.folder / "paused.json")
+            patch.setattr(partitions, "PAUSED_STATES", self.folder / "paused.json")
             for wait in ("_LONGEST_WAIT", "_TIME_TO_LAUNCH", "_TIME_TO_SAVE"):
                 patch.setattr(partitions, wait, 0)  # No node is there to launch a job.
             patch.setattr(sync, "_costs", AccountCosts(self.store))

@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -107,7 +108,7 @@ class Site(EditedCluster):
         for name in names:
             wait_for(lambda name=name: answers(name)[-1] == "end", f"{name} to answer")
             times = [*map(float, answers(name)[:-1])]
-            silences[name] = max(b - a for a, b in zip(times, times[1:], strict=False))
+            silences[name] = max(b - a for a, b in pairwise(times))
 
     def set_traps(self, host, *traps):
         """Each springs once, in this order, on a command that the host's agent runs."""

@@ -45,6 +45,9 @@ ELSEWHERE = {
             "users.NAME.gid users.NAME.shell"
         ),
     },
+    "clusters/slurm_upgrade/test_upgrade.py": {
+        "test_a_running_job_a_held_job_and_history_are_there_after_an_upgrade": "slurm.version",
+    },
     "runtime/manager/test_budget.py": {
         "test_at_the_hourly_limit_jobs_wait_say_why_and_start_when_others_end": "budget.hourly_usd",
         "test_a_spent_month_starts_nothing_ends_nothing_and_is_over_on_the_first": (

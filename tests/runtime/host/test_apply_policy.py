@@ -122,3 +122,17 @@ def test_every_deploy_that_waits_for_a_host_gets_its_result(is_controller, histo
             assert steps[0] == Step(desired, str(revision))
         else:
             assert all(step == Step(applied) for step in steps)
+
+
+def test_a_login_node_reports_a_restore_only_when_it_has_the_controllers_release():
+    def applied(slurm):
+        return {"key": "a", "retired": {}, "queues": [], "slurm": slurm}
+
+    login = Host(leads=False, is_controller=False)
+    login.seen = replace(login.seen, applied=applied("26.05"))
+    assert login.sees("a@1") == [Step("a", "1")]
+
+    login.seen = replace(login.seen, desired={"key": "a", "revision": "2", "slurm": "24.11"})
+    assert login.sees() == []
+    login.seen = replace(login.seen, applied=applied("24.11"))
+    assert login.sees() == [Step("a", "2")]
