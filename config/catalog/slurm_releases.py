@@ -15,6 +15,8 @@ class SlurmRelease:
     plugin_layout: Mapping[str, int] = field(compare=False, repr=False)
     # The micro releases in which the offsets in jobs' and accounts' records were checked.
     checked_micros: range = field(compare=False, repr=False)
+    # Lines for slurm.conf, which nodes of an earlier release must be able to read.
+    settings: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     # Every host has this one, from install.sh. Any other lies beside it, in a folder of its own.
     is_the_systems: bool = False
     # slurmdbd passes a change of an account down the whole tree, not only to the next level.
@@ -84,6 +86,8 @@ _ROWS = (
             "tres_req_cnt": 1192,
         },
         checked_micros=range(5, 6),  # A job's record grew after 26.05.3.
+        # A --no-requeue job then outlives the loss of a node that it is still waiting for.
+        settings={"SchedulerParameters": "requeue_on_resume_failure"},
         updates_sub_accounts=True,
     ),
 )
