@@ -19,6 +19,8 @@ def handler(request: Request) -> None:
     try:
         _wait(request)
     except StepError:
+        if "Earlier" in request.properties:  # It only adds time. The last one decides.
+            return
         # A failed rollback would lock the stack against the very deploy that fixes it.
         if not request.is_rollback():
             raise

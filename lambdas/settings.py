@@ -7,7 +7,7 @@ import zipfile
 from typing import Any
 
 from ..contracts.items import DESIRED, SETTINGS, Desired
-from ..contracts.names import DUMPS
+from ..contracts.names import DUMPS, SLURM_BUILDS
 from .authorities import rds_authorities
 from .items import put_item
 from .responding import Request, client, custom_resource
@@ -46,7 +46,7 @@ def _publish(request: Request) -> dict[str, str]:
         resources["database_authorities"] = rds_authorities(resources["database"]["host"])
     document = {"format": FORMAT, "config": config, "resources": resources, "runtime": runtime_key}
     _add_upgrade_step(s3, bucket, runtime, document)
-    program = _for_submitters(runtime, document)
+    program = _for_submitters(runtime, document, properties.get("SlurmsAccepted", []))
     s3.put_object(Bucket=bucket, Key="submitters/set-up.py", Body=program)
     body = json.dumps(document).encode()
     key = f"settings/{hashlib.sha256(body).hexdigest()}.json"
@@ -88,7 +88,7 @@ def _add_upgrade_step(s3: Any, bucket: str, runtime: bytes, document: dict[str, 
             keys["scripts"]["on_start"].insert(0, step)
 
 
-def _for_submitters(runtime: bytes, document: dict[str, Any]) -> bytes:
+def _for_submitters(runtime: bytes, document: dict[str, Any], slurms: list[str]) -> bytes:
     """The submitters' set-up program, with this cluster's details written into it."""
     config, resources = document["config"], document["resources"]
     facts = {
@@ -97,6 +97,7 @@ def _for_submitters(runtime: bytes, document: dict[str, Any]) -> bytes:
         "bucket": resources["bucket"],
         "cluster_key": resources["cluster_key"],
         "controllers": resources["controllers"],
+        "slurms": slurms,
         "task_prolog": next(
             (v for key, v in config["slurm"]["settings"].items() if key.lower() == "taskprolog"), ""
         ),
@@ -120,7 +121,7 @@ def _for_submitters(runtime: bytes, document: dict[str, Any]) -> bytes:
 def _remove(properties: dict[str, Any]) -> None:
     """Leave the bucket empty: CloudFormation cannot delete one that holds anything."""
     s3, bucket = client("s3"), properties["Bucket"]
-    for prefix in ("settings/", "runtime/", "scripts/", "submitters/", DUMPS):
+    for prefix in ("settings/", "runtime/", "scripts/", "submitters/", DUMPS, SLURM_BUILDS):
         for page in s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
             for stored in page.get("Contents", []):
                 s3.delete_object(Bucket=bucket, Key=stored["Key"])

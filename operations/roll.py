@@ -5,6 +5,8 @@ import time
 
 from ..config.errors import quoted
 from ..config.model import Config
+from ..config.model.updates import Change
+from ..config.slurm_version import on_release
 from ..contracts.commands import RollCommand, StatusCommand, StepDownCommand, TiedToCommand
 from ..contracts.items import ApplyResult, result_key
 from ..contracts.names import BOOT_FAILED
@@ -36,7 +38,7 @@ def roll(config: Config, target: str) -> str:
         raise BadInputError(f"{queue} has no nodes of its own. Roll the queues in its nodes_from.")
     deployment = Deployment.running(config.name, config.region)
     config = deployment.with_its_slurm(config)
-    changes = compare(deployment.configs[0], config) if deployment.configs else []
+    changes = _undeployed(deployment.configs[0], config) if deployment.configs else []
     if not changes:
         to_bake = [stale for stale in amis.stale(deployment, config) if not stale.is_only_old]
         changes = list(changes_of_images(deployment, to_bake))
@@ -55,6 +57,11 @@ def roll(config: Config, target: str) -> str:
         outcome = _roll_queue(deployment, queue)
     build.clean_up(deployment, config)
     return outcome
+
+
+def _undeployed(deployed: Config, config: Config) -> list[Change]:
+    """A host that cannot fetch a later Slurm gets it by its image, ahead of the upgrade."""
+    return compare(deployed, on_release(config, min(deployed.slurm.release, config.slurm.release)))
 
 
 def _roll_queue(deployment: Deployment, queue: str) -> str:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 class SlurmRelease:
     version: str  # Year and month, so a later one sorts last.
     protocol: int  # The number at the start of its state files.
+    accepts: tuple[str, ...]  # The releases that its submitters and nodes may have, latest first.
     # For resources/controller/plugin/slurmctld.c: sizes, and the offsets of members that move.
     plugin_layout: Mapping[str, int] = field(compare=False, repr=False)
     # The micro releases in which the offsets in jobs' and accounts' records were checked.
@@ -31,6 +32,7 @@ _ROWS = (
     SlurmRelease(
         "24.11",
         protocol=42,
+        accepts=("24.11", "24.05", "23.11", "23.02"),
         plugin_layout={
             "lock_count": 5,
             "request_size": 56,
@@ -61,6 +63,7 @@ _ROWS = (
     SlurmRelease(
         "26.05",
         protocol=45,
+        accepts=("26.05", "25.11", "25.05", "24.11"),
         plugin_layout={
             "lock_count": 6,
             "request_size": 64,

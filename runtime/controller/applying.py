@@ -101,6 +101,8 @@ def _apply(host: Host, key: str) -> None:
         new = controller_files(settings, host.slot)
         new[paths.SETTINGS] = json.dumps(settings.document)
         provide_slurm(host, wanted)
+        if present != wanted and _releases(host, settings, before, leads=leads)[1] != wanted:
+            raise _TooEarlyError("the deploy has ended while Slurm was being built")
         check_syntax(new[paths.SLURM_CONF], wanted)
         if present == wanted:
             use_own_release(wanted)

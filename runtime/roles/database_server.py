@@ -9,6 +9,7 @@ from ...contracts.names import DUMPS
 from ...waiting import retry
 from ..commands import CommandError, run, run_pipeline
 from ..host.instance import Host
+from ..packages import install
 from ..settings import DatabaseLogin
 
 # It has the time of the import, and tells ours from records that must not be overwritten.
@@ -48,6 +49,7 @@ class Server:
 
     def back_up(self, host: Host, name: str) -> None:
         """slurmdbd makes its stored procedures anew at each start."""
+        install("mariadb-client")  # A host of the first release lacks it.
         command = ["mariadb-dump", *self._options, "--single-transaction", "--no-tablespaces"]
         script = '"${@:2}" | gzip >"$1"'
         run_pipeline(script, self._dump, *command, self._name, timeout=_TIME_TO_COPY)

@@ -59,6 +59,7 @@ def controller_role(
     permissions.read_scripts(config.controllers.scripts)
     permissions.change_records(zone_id)
     permissions.read_outputs()
+    permissions.store_slurm()
     if config.mail:
         permissions.send_mail(config.mail.sender)
     listings = ("Instances", "InstanceStatus", "InstanceTypeOfferings", "SpotPriceHistory")

@@ -8,7 +8,7 @@ from aws_cdk import aws_iam as iam
 from constructs import Construct
 
 from ...config.model import Config, Placed, Script
-from ...contracts.names import CLUSTER_TAG, DUMPS, ROLE_TAG, domain_of
+from ...contracts.names import CLUSTER_TAG, DUMPS, ROLE_TAG, SLURM_BUILDS, domain_of
 from ..core.nag_suppressions import accept_wildcards
 from ..core.ssm_outputs import SsmOutputs
 
@@ -71,11 +71,19 @@ class Permissions:
         self.allow((f"dynamodb:{action}" for action in actions), [table], only if kinds else None)
 
     def use_bucket(self, *actions: str) -> None:
-        folders = ("settings", "runtime", "scripts", "submitters")
+        folders = ("settings", "runtime", "scripts", "submitters", SLURM_BUILDS.rstrip("/"))
         self.allow(
             (f"s3:{action}" for action in actions),
             [s3_arn(self.role, f"{self._data.bucket}/{folder}/*") for folder in folders],
             wildcard_because="The bucket is the cluster's own, and its objects' names vary.",
+        )
+
+    def store_slurm(self) -> None:
+        """Other hosts run what is there as root, so only controllers may."""
+        self.allow(
+            ["s3:PutObject"],
+            [s3_arn(self.role, f"{self._data.bucket}/{SLURM_BUILDS}*")],
+            wildcard_because="There is one for each release and architecture.",
         )
 
     def use_records(self, *actions: str) -> None:
