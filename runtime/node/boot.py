@@ -82,7 +82,7 @@ def _wait_for_node(host: Host) -> dict[str, Any]:
         return binding
     print("slurmtide: this instance is warming up")
     settings = _retry_forever(lambda key=binding["settings"]: host.fetch_settings(key))
-    with WarmUp(settings.config, _pool_of(binding, settings)) as warm_up:
+    with WarmUp(host, settings.config, _pool_of(binding, settings)) as warm_up:
         is_reported = False
         while binding["state"] != "active":
             if not is_reported and warm_up.is_done():
@@ -114,7 +114,8 @@ def _join(host: Host, binding: dict[str, Any]) -> None:
     save_settings(settings)
     cluster_key = _retry_forever(lambda: host.fetch_munge_key(settings.resources.cluster_key))
     pool = _pool_of(binding, settings)
-    provide_slurm(host, release := RELEASES[binding.get("slurm", FIRST.version)])
+    release = RELEASES[binding.get("slurm", FIRST.version)]
+    _retry_forever(lambda: provide_slurm(host, release) or True)
     use_slurm(release)
     prepare_host(host, settings, cluster_key, spec := _host_spec(binding, settings, pool))
     if pool.gpus:  # A script may have installed the drivers.

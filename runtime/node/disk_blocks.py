@@ -41,6 +41,7 @@ def wanted(*, has_gpus: bool) -> list[str]:
         "opt/slurmtide/releases",
         "etc",
         "usr/sbin",
+        *_each(("opt/slurm-*",), "sbin,lib,bin"),
         *_each(
             _LIBRARIES, f"slurm*,security,systemd,{python}/*.py,{python}/*/*.pyc,{python}/*/*.so"
         ),

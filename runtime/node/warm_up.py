@@ -4,11 +4,15 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Self
 
 from ...config.model import Config, Pool
 from .. import paths
+from ..aws.clients import AWS_ERRORS
 from ..commands import run
+from ..host.instance import Host
+from ..host.slurm_supply import provide_slurm
 from ..packages import install
 from .disk_blocks import read_ahead, wanted
 from .later_boots import shorten_later_boots
@@ -19,8 +23,8 @@ _READ_SECONDS = 60
 class WarmUp:
     """It works beside its caller, and is cut short when that leaves the `with`."""
 
-    def __init__(self, config: Config, pool: Pool) -> None:
-        self._config, self._pool = config, pool
+    def __init__(self, host: Host, config: Config, pool: Pool) -> None:
+        self._host, self._config, self._pool = host, config, pool
         self._stop = threading.Event()
         # Only this is waited for: dpkg must not be cut short, and the node needs those packages.
         self._installing = threading.Lock()
@@ -40,11 +44,16 @@ class WarmUp:
         return self._work.done() and self._work.result()
 
     def _warm_up(self) -> bool:
-        for step in (self._install, self._read, _compile, shorten_later_boots, _sync):
+        steps = self._fetch_slurm, self._install, self._read, _compile, shorten_later_boots, _sync
+        for step in steps:
             if self._stop.is_set():
                 return False
             step()
         return True
+
+    def _fetch_slurm(self) -> None:
+        with self._installing, suppress(*AWS_ERRORS):  # The join tries again.
+            provide_slurm(self._host, self._config.slurm.release)
 
     def _install(self) -> None:
         if self._config.queues[self._pool.id.queue].scripts.on_start:

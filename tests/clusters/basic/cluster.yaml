@@ -56,6 +56,7 @@ queues:
     pools:
       arm:
         instance_types: c7g.large
+        image: ami-0123456789abcdef0  # The controllers build no Slurm for arm64.
         markets: [reserved, on-demand]
         placement_group: true
         launch_overrides: {Monitoring: {Enabled: true}}

@@ -5,4 +5,4 @@ users:
 queues:
   arm:
     pools:
-      p: {instance_types: c7g.large, max: 1}
+      p: {instance_types: c7g.large, max: 1, image: ami-0123456789abcdef0}
