@@ -54,6 +54,4 @@ def hold_ended_jobs() -> None:
 
 def _ids(*options: str) -> set[str]:
     """Each task of an array by itself."""
-    return set(
-        run_slurm(["squeue", "--all", "--noheader", "--array", "--format=%i", *options]).split()
-    )
+    return {handle for (handle,) in Slurm().rows(["JobArrayID"], "--array", *options)}
