@@ -6,9 +6,13 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
+from slurmtide.config.catalog.slurm_releases import FIRST
 from support.commands import ROOT, succeeded
 from support.edited_cluster import EditedCluster
 from support.local_cluster import LocalCluster
+from support.slurm_release import TESTED
 
 RELEASED = "f958d3f"
 
@@ -29,6 +33,8 @@ class Upgraded(EditedCluster):
 
 @contextmanager
 def released(folder, name):
+    if TESTED != FIRST:
+        pytest.skip(f"the released commit has only Slurm {FIRST.version}")
     archive = ["git", "-C", ROOT, "archive", "--prefix=slurmtide/", RELEASED]
     subprocess.run(["tar", "-xC", folder], input=subprocess.check_output(archive), check=True)
     file = Path(shutil.copy(Path(__file__).with_name(name), folder))

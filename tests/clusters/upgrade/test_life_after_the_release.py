@@ -34,6 +34,13 @@ def cluster(tmp_path_factory):
         yield cluster
 
 
+def test_slurm_cannot_be_raised_in_the_deploy_that_brings_this_release(cluster):
+    done = cluster.deploy("--set=slurm.version=26.05")
+
+    assert done.returncode == 2
+    assert "Deploy this release of slurmtide first" in done.stderr
+
+
 def test_an_upgrade_keeps_the_jobs_the_hosts_and_the_books(cluster):
     assert "PrologSlurmctld=" in cluster.run("cat", "/etc/slurm/slurm.conf", host="controller-1")
     # It starts its first step, and so first uses its second node, after the upgrade.
@@ -136,3 +143,13 @@ def test_the_backup_takes_over_with_the_jobs_and_their_ids(cluster):
     assert (int(new) > int(last), cluster.output(new)) == (True, "new\n")
     assert "plugin" not in cluster.alice("slurmtide", "status")
     cluster.release("survived", job)
+
+
+@pytest.mark.slow
+def test_slurm_is_raised_in_a_later_deploy(cluster):
+    running = cluster.hold("raised", "-pwarm")
+
+    succeeded(cluster.deploy("--set=slurm.version=26.05"))
+
+    assert "26.05" in cluster.output(cluster.submit("sinfo -V", "-pcold"))
+    cluster.release("raised", running)
