@@ -149,8 +149,9 @@ class PlainSlurm:
             (folder / name).chmod(0o755)
 
     def _use(self, release):
+        self.release = release
         if not release.is_the_systems:
-            programs = f"$(which slurmrestd sacctmgr scontrol {' '.join(_CLIENTS)})"
+            programs = f"$(which slurmrestd sacctmgr scontrol sdiag sinfo {' '.join(_CLIENTS)})"
             self.run(f"install -D -t {SYSTEMS_OWN} {programs}")
             self.run(f"for bin in bin sbin; do ln -sf {release.prefix}/$bin/* /usr/$bin; done")
 

@@ -188,7 +188,10 @@ class _Sync:
             if not self._run(limits.modify_command(entity, fields)):
                 failed.extend((entity, name) for name in fields)
 
-        apart, attached = tree.moves(self.state.parents, parents_in(values))
+        # Another cluster's slurmdbd is never older than our slurmctld. If it is newer, the further
+        # steps do no harm.
+        whole = self._config.slurm.release.updates_sub_accounts
+        apart, attached = tree.moves(self.state.parents, parents_in(values), whole_branches=whole)
         # Meanwhile those accounts are free of their parents' limits, so no job may start.
         with paused(Slurm()) if apart else nullcontext():
             for name, parent in (*((name, ROOT) for name in apart), *attached.items()):
@@ -197,7 +200,9 @@ class _Sync:
                 modify(entity, fields)
             if values != self.state.values:
                 self.state = read_state(self._config.name)
-            for entity, names in tree.to_inherit_anew(changed - {*failed}, self.state.values):
+            # No release tells slurmctld what an account inherits in its new place.
+            untold = {key for key in changed - {*failed} if not whole or key[1] == "Parent"}
+            for entity, names in tree.to_inherit_anew(untold, self.state.values):
                 modify(entity, dict.fromkeys(names, ""))
         return failed
 

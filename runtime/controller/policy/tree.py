@@ -1,8 +1,8 @@
 """Changes the account tree in steps that Slurm gets right.
 
-Before 25.11, slurmdbd passes a change of an account on to the next level only (SchedMD's ticket
-22650). Further down, slurmctld keeps the former limits until it restarts, and after a move the
-associations keep their former path, by which they would be deleted with the former parent.
+A slurmdbd without `updates_sub_accounts` passes a change on to the next level only (SchedMD's
+ticket 22650). Further down, slurmctld keeps the former limits until it restarts, and after a move
+the associations keep their former path, by which they would be deleted with the former parent.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -13,13 +13,15 @@ from .state import ROOT, Entity, Key, Values, parents_in
 _INHERITED = ("DefaultQOS", "MaxJobs", "MaxSubmitJobs", "MaxWall", "QOS")
 
 
-def moves(now: Mapping[str, str], then: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
-    """Only an account with none below it moves. So a branch is taken apart, and put together.
+def moves(
+    now: Mapping[str, str], then: Mapping[str, str], *, whole_branches: bool = False
+) -> tuple[list[str], dict[str, str]]:
+    """Returns the accounts to move to root, and then each one's new parent, both in order.
 
-    Returns the accounts to move to root, and then each one's new parent, both in order.
+    Without `whole_branches`, a branch is taken apart, and put together in its new place.
     """
     moved = {name for name in now if then[name] != now[name]}
-    below = [name for name in now if not moved.isdisjoint(lineage(name, now)[1:])]
+    below = [] if whole_branches else [n for n in now if not moved.isdisjoint(lineage(n, now)[1:])]
     below.sort(key=lambda name: (-len(lineage(name, now)), name))
     tree, attached = {**now, **dict.fromkeys(below, ROOT)}, {}
     for name in sorted(now, key=lambda n: (len(lineage(n, then)), n not in moved, n)):

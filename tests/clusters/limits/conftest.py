@@ -1,17 +1,13 @@
 import pytest
 
-from ..hpc.conftest import Controller
+from support.slurm_release import TESTED
+
 from .site import Site
 
 
 @pytest.fixture(scope="module")
 def started_site(tmp_path_factory):
-    with Controller.up(tmp_path_factory.mktemp("slurm"), accounting=False) as slurm:
-        # slurmctld tries for ten seconds to resolve a node's name, and a reconfigure waits for it.
-        slurm.run("echo 127.0.0.1 q-dy-p-{1..40} >>/etc/hosts")
-        slurm.start_slurmdbd()
-        site = Site(slurm, tmp_path_factory.mktemp("controller"))
-        site.start()
+    with Site.up(tmp_path_factory, release=TESTED, slurmdbd=TESTED) as site:
         yield site
 
 

@@ -23,7 +23,7 @@ from support.commands import wait_for
 from support.plain_slurm import PATH
 from support.simulation.cluster import settings_for
 
-from ..hpc.conftest import SETTINGS
+from ..hpc.conftest import SETTINGS, Controller
 
 # Every Linux has these users, so they are known both here and to Slurm.
 ANN, BEN = "daemon", "bin"
@@ -49,6 +49,23 @@ class Site:
         for name in ("sacct", "sacctmgr", "scontrol", "sdiag", "sinfo", "squeue"):
             (folder / name).write_text(f'#!/bin/sh\nexec {enter} {name} "$@"\n')
             (folder / name).chmod(0o755)
+
+    @classmethod
+    @contextmanager
+    def up(cls, folders, *, release, slurmdbd):
+        with (
+            pytest.MonkeyPatch.context() as patch,
+            Controller.up(folders.mktemp("slurm"), accounting=False, release=release) as slurm,
+        ):
+            patch.setenv("SLURMTIDE_SET", f"slurm.version={release.version}")
+            # slurmctld tries for ten seconds to resolve a node's name, and a reconfigure waits.
+            slurm.run("echo 127.0.0.1 q-dy-p-{1..40} >>/etc/hosts")
+            if slurmdbd != release:
+                slurm.run(f"ln -sf {slurmdbd.prefix}/sbin/slurmdbd /usr/sbin")
+            slurm.start_slurmdbd()
+            site = cls(slurm, folders.mktemp("controller"))
+            site.start()
+            yield site
 
     @contextmanager
     def as_controller(self):

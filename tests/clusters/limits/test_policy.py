@@ -210,6 +210,15 @@ def test_a_change_of_qos_reaches_users_far_down_the_tree_with_no_reconfigure(sit
     )
     assert site.slurm.job(site.submit(user=BEN), "QOS") == "own"
 
+    site.cancel_all()
+    moved = f"top: {{qos: any}}, {below.replace('chips', 'top')}"
+    site.deploy(chips("max_jobs: 9, qos: own", moved, "{any: {}, own: {}}"))
+
+    wait_for(
+        lambda: "Invalid qos" in site.attempt("--qos own --test-only", BEN).stderr, "a refusal"
+    )
+    assert site.slurm.job(site.submit(user=BEN), "QOS") == "any"
+
 
 @slow
 def test_a_qos_stays_while_a_job_or_a_queue_has_it(site):

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from slurmtide.config.model.accounting import lineage
 from slurmtide.runtime.commands import CommandError
 from slurmtide.runtime.controller.policy.members import FALLBACK, Members, member_changes
 from slurmtide.runtime.controller.policy.state import SlurmdbdState
@@ -83,6 +84,18 @@ def test_any_tree_becomes_any_other_by_moves_of_accounts_that_have_none_below(no
         tree[name] = parent
     assert tree == then
     assert moves(then, then) == ([], {})
+
+
+@given(trees(), trees())
+def test_where_branches_move_whole_only_their_heads_do_and_never_below_themselves(now, then):
+    apart, attached = moves(now, then, whole_branches=True)
+
+    tree = dict(now)
+    for name, parent in attached.items():
+        assert name not in lineage(parent, tree)
+        tree[name] = parent
+    assert (apart, tree) == ([], then)
+    assert attached.keys() == {name for name in now if now[name] != then[name]}
 
 
 def test_a_parent_in_the_file_wins_over_the_opposite_one_set_by_hand():
