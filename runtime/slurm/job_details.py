@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from .nodelists import expand
-from .parsing import epoch
+from .parsing import epoch, job_state
 
 QUEUED_FIELDS = (
     "JobArrayID",
@@ -68,7 +68,7 @@ def job_details(fields: list[str], cancelled_by: str = "") -> JobDetails:
     handle, state, code, nodes, limit, tres, submitted, *texts = fields
     texts = ["" if text == "(null)" else text for text in texts]
     placed = expand(nodes.replace("None assigned", ""))
-    known = handle, state, code, placed, limit, tres_amounts(tres), epoch(submitted)
+    known = handle, job_state(state), code, placed, limit, tres_amounts(tres), epoch(submitted)
     return JobDetails(*known, *texts, cancelled_by=cancelled_by)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from .job_details import tres_amounts
-from .parsing import FIELD_END, JOB_END, epoch
+from .parsing import FIELD_END, JOB_END, epoch, job_state
 
 USAGE_FIELDS = (
     "JobID",
@@ -69,7 +69,7 @@ def parse_usage(text: str) -> Iterator[Usage]:
             yield Usage(
                 id_,
                 id_ if handle == id_ else handle,
-                intern(state),
+                job_state(state),
                 intern(nodes),
                 intern(queue),
                 int(restarts),

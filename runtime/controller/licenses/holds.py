@@ -40,9 +40,22 @@ def allocated() -> dict[str, int]:
     return {name: int(own["Used"]) for name, own in Slurm().settings("licenses").items()}
 
 
+def _started() -> list[tuple[str, str]]:
+    """The licences and the nodes of each job."""
+    fields, states = ("State", "NodeList", "Licenses"), "--states=RUNNING,SUSPENDED,COMPLETING"
+    rows = Slurm().rows(fields, states)
+    # A Slurm that takes a choice, as in `vcs|xcelium`, also has a field for what it has chosen.
+    if any("|" in asked for *_, asked in rows):
+        rows = Slurm().rows((*fields, "LicensesAlloc"), states)
+    return [
+        (given[0] if "|" in asked else asked, nodes)
+        for state, nodes, asked, *given in rows
+        if nodes and state != "CONFIGURING"
+    ]
+
+
 def cluster_use(names: Collection[str]) -> dict[str, ClusterUse]:
-    rows = Slurm().rows(("State", "Licenses", "NodeList"), "--states=RUNNING,SUSPENDED,COMPLETING")
-    started = [(asked, nodes) for state, asked, nodes in rows if nodes and state != "CONFIGURING"]
+    started = _started()
 
     def use_of(name: str) -> ClusterUse:
         own = [(n, nodes) for licenses, nodes in started if (n := _count_in(licenses, name))]

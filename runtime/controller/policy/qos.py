@@ -9,6 +9,7 @@ from ....config.model import Config
 from ....config.model.accounting import lineage
 from ... import paths
 from ...slurm.client import Slurm
+from ...slurm.parsing import job_state
 from ...slurm.references import in_short
 from .state import MARK, ROOT, Entity, Key, SlurmdbdState, Values, listed, parents_in
 
@@ -83,7 +84,7 @@ def kept_for_jobs(
     for job in jobs() if any(lost.values()) else ():
         # A job from before the first account has none, and gets its user's default.
         account = job.account if job.account in old else state.defaults.get(job.user.lower(), "")
-        if job.state in ("PENDING", "CONFIGURING"):
+        if job_state(job.state) in ("PENDING", "CONFIGURING"):
             for name in names_in(job.qos) & lost.get(account, set()):
                 waiting[account, name].append(job.id)
     for account, name in waiting:

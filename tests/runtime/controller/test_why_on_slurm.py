@@ -8,6 +8,7 @@ from functools import cache
 
 import pytest
 
+from slurmtide.config.catalog.slurm_releases import RELEASES
 from slurmtide.errors import BadInputError
 from slurmtide.runtime.commands import CommandError
 from slurmtide.runtime.controller.rpc.why.command import why
@@ -16,12 +17,13 @@ from slurmtide.runtime.controller.rpc.why.waiting import WaitingJob, explain_rea
 from slurmtide.runtime.slurm.client import Slurm
 from support.commands import wait_for
 from support.plain_slurm import PlainSlurm
+from support.slurm_release import TESTED
 
 pytestmark = pytest.mark.cloud
 
 SLURMS_REASONS = """
-import ctypes, glob
-library = ctypes.CDLL(glob.glob("/usr/lib/*/slurm-wlm/libslurmfull.so")[0], ctypes.RTLD_GLOBAL)
+import ctypes, glob, sys
+library = ctypes.CDLL(glob.glob(sys.argv[1] + "/libslurmfull.so")[0], ctypes.RTLD_GLOBAL)
 name = library.slurm_job_state_reason_string
 name.restype = ctypes.c_char_p
 print(*{name(number).decode() for number in range(1000)} - {name(65535).decode()})
@@ -41,6 +43,7 @@ SLURMS_WORDINGS = [
     "launch failed requeued held",
     "launch failure limit exceeded requeued held",
     "uid 2001 not in group permitted to use this partition (main). groups allowed: x",
+    "user env retrieval failed requeued held",
 ]
 SETTINGS = """
 AccountingStorageEnforce=limits,qos
@@ -69,6 +72,11 @@ class WithLimits(PlainSlurm):
             self.run("cat >>/etc/slurm/slurm.conf", SETTINGS)
         super()._start_daemon(daemon)
 
+    def add_policy(self):
+        for line in POLICY.strip().splitlines():
+            self.run(f"sacctmgr --immediate {line}")
+        wait_for(lambda: "alice" in self.run("scontrol show assoc_mgr flags=assoc"), "the user")
+
     def submit(self, *options, script="sleep 600"):
         argv = ["sbatch", "--parsable", f"--chdir={self.home}", *options, f"--wrap={script}"]
         return self.run(f"{AS_ALICE} {shlex.join(argv)}")
@@ -78,6 +86,10 @@ class WithLimits(PlainSlurm):
         if done.returncode:
             raise CommandError(done.stderr)
         return done.stdout
+
+    def reasons(self, release):
+        folder = "*/slurm-wlm" if release.is_the_systems else "slurm"
+        return set(self.run(f"python3 - '{release.prefix}/lib/{folder}'", SLURMS_REASONS).split())
 
     def why(self, job):
         return " ".join(why(Slurm(self.ask), status(), job, time.time())["sentences"])
@@ -105,9 +117,7 @@ def status():
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
     with WithLimits.up(tmp_path_factory.mktemp("slurm"), accounting=True) as slurm:
-        for line in POLICY.strip().splitlines():
-            slurm.run(f"sacctmgr --immediate {line}")
-        wait_for(lambda: "alice" in slurm.run("scontrol show assoc_mgr flags=assoc"), "the user")
+        slurm.add_policy()
         yield slurm
 
 
@@ -122,8 +132,9 @@ def site(running, monkeypatch):
     wait_for(lambda: not running.run("squeue --noheader"), "the jobs to end")
 
 
-def test_each_of_slurms_reasons_has_an_explanation(site):
-    names = set(site.run("python3", SLURMS_REASONS).split())
+@pytest.mark.parametrize("version", RELEASES)
+def test_each_of_slurms_reasons_has_an_explanation(site, version):
+    names = site.reasons(RELEASES[version])
     ask_once = cache(site.ask)
     slurm = Slurm(lambda argv: ask_once(tuple(argv)))
     (job,) = slurm.jobs(f"--jobs={site.submit('--hold')}")
@@ -143,7 +154,7 @@ def test_each_limit_is_one_that_slurm_lists(site):
     site.tells(site.submit(), "is running")
     listing = site.run("scontrol -o show assoc_mgr flags=assoc,qos").splitlines()
 
-    for limit in filter(None, map(Limit.of, site.run("python3", SLURMS_REASONS).split())):
+    for limit in filter(None, map(Limit.of, site.reasons(TESTED))):
         start = "QOS=normal" if limit.is_of_qos else "ClusterName="
         assert f"{limit.key}=" in next(line for line in listing if line.startswith(start)), limit
 

@@ -56,6 +56,7 @@ REASONS = {
     "NodeDown": "A node that it needs is down. `sinfo -R` says why.",
     "NonZeroExitCode": "Its last run failed, and it has been requeued.",
     "None": _SOON,
+    "NvidiaImexChannels": "All of NVIDIA's IMEX channels are in use by other jobs.",
     "OutOfMemory": "Its last run ran out of memory, and it has been requeued.",
     "PartitionConfig": "It asks for more than any node of its queue has, or the queue's settings "
     f"forbid it: {{job.request}}. {_OTHER_QUEUE}",

@@ -1,6 +1,7 @@
 """Why a job waits."""
 
 import pwd
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -86,7 +87,7 @@ class WaitingJob:
     @property
     def licenses(self) -> str:
         known, counts = self.slurm.settings("licenses"), self.status.get("licenses", {})
-        wanted = [each.partition(":")[0] for each in self.details.licenses.split(",")]
+        wanted = [each.partition(":")[0] for each in re.split("[,;|]", self.details.licenses)]
         used = {name: int(known[name]["Used"]) for name in wanted if name in known}
         plain = (
             f"Licence {name}: of {known[name]['Total']}, jobs have {n}."
