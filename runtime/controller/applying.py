@@ -49,7 +49,7 @@ from .services.periodic import catch_up
 from .services.rest_api import prepare_rest_api
 from .upgrade.checks import check_for_older_nodes, check_move
 from .upgrade.restored_jobs import hold_ended_jobs
-from .upgrade.switch import present_release, switched, use_own_release
+from .upgrade.switch import follow_state, present_release, switched, use_own_release
 
 _Fetch = Callable[[str], Settings]
 
@@ -94,6 +94,11 @@ def _apply(host: Host, key: str) -> None:
         snapshot.restore()
         forget_scripts_since(done)
 
+    def undo() -> None:
+        undo_scripts()
+        if present < wanted:
+            follow_state()
+
     try:
         _prepare(host, settings)
         present, wanted = _releases(host, settings, before, leads=leads)
@@ -123,7 +128,7 @@ def _apply(host: Host, key: str) -> None:
             new |= {p: plugin.left_out(new[p]) for p in (paths.SLURM_CONF, paths.OWN_SLURM_CONF)}
         is_afresh = is_joining or present != wanted
         with policy_ahead(settings, new[paths.SLURM_CONF], is_joining=is_afresh):
-            activate_or_restore(new, [CLUSTER_ID] if is_joining else [], undo_scripts)
+            activate_or_restore(new, [CLUSTER_ID] if is_joining else [], undo)
     if is_moving and settings.config.federation:
         join_federation(settings.config.name, settings.config.federation)
     if leads:

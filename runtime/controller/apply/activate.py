@@ -46,9 +46,12 @@ def check_syntax(slurm_conf: str, release: SlurmRelease) -> None:
 
 
 def activate_or_restore(
-    new: Mapping[Path, str], forgotten: list[Path], undo_scripts: Callable[[], None]
+    new: Mapping[Path, str], forgotten: list[Path], undo: Callable[[], None]
 ) -> None:
-    """`forgotten` are files of Slurm's own that must go, and come back after a failure."""
+    """`forgotten` are files of Slurm's own that must go, and come back after a failure.
+
+    `undo` runs before the services start again from the former files.
+    """
     dropped = [path for path in written_hook_files() if path not in new]
     old = {path: _read(path) for path in (*dropped, *new) if path.exists()}
     kept = {path: path.read_bytes() for path in forgotten if path.exists()}
@@ -65,7 +68,7 @@ def activate_or_restore(
         for path, content in kept.items():
             files.write(path, content, mode=0o600, owner="slurm")
         _write(old, is_slurms_state_changed=bool(kept))
-        undo_scripts()
+        undo()
         with suppress(CommandError):
             if paths.SETTINGS in old:
                 start_services()

@@ -75,12 +75,18 @@ def note_backup(host: Host, former: SlurmRelease, wanted: SlurmRelease) -> None:
     host.table.put(*items.SLURM_BACKUP, backup)
 
 
+def follow_state() -> None:
+    """After a failed start. Another try in the new release could still convert the state."""
+    if state_files.written_by() not in (None, release_in_use(_SLURMCTLD)):
+        _stop()  # It may convert it even now.
+        use_slurm(state_files.written_by() or release_in_use(_SLURMCTLD))
+
+
 def _go_back(former: SlurmRelease, wanted: SlurmRelease) -> str:
-    _stop()
-    use_slurm(release := state_files.written_by() or former)
+    follow_state()
     with suppress(CommandError):
         start_services()
-    if release == former:
+    if release_in_use(_SLURMCTLD) == former:
         return f"Slurm's state is not converted, and the controllers stay at {former.version}."
     name = state_files.backup_folder(wanted).name
     return f"Slurm's state is converted. To go back, run `slurmtide restore FILE slurm {name}`."

@@ -74,7 +74,9 @@ def test_each_failure_rolls_back_what_it_can_and_the_next_deploy_completes(site)
     assert "back as it was" in fails(f"{STEPS['the database is being converted']}|{dies}")
     site.wait_until_all_run(OLD)
 
-    assert f"stay at {OLD}" in fails("before|systemctl *start slurmctld|exit 1")
+    site.ask_for(NEW)
+    done = site.deploy("--set=slurm.settings.SelectType=select/nonsense")
+    assert f"stay at {OLD}" in done.stderr
     assert controllers() == {OLD}
 
     assert "killed" in fails(f"{STEPS['the new release is linked']}|{KILL_THE_APPLYING}")
