@@ -18,7 +18,7 @@ from ..validators.slurm_settings import harmful_options, parse_settings_file
 from .accounting import SLURMDBD_SETTINGS, resolve_accounting, resolve_federation
 from .hooks import resolve_hooks, resolve_script
 from .hosts import HostKeys
-from .images import resolve_images
+from .images import resolve_images, unsupplied_pools
 from .limits import check_prices
 from .network import PLACED_KEYS, Placer, resolve_network
 from .on_premises import resolve_on_premises
@@ -92,6 +92,9 @@ def resolve(
     )
     check_clients(config, report)
     _check_overrides(config, report)
+    if not report.problems:  # After any, an image or a type may be a stand-in.
+        for path, message in unsupplied_pools(config):
+            report.add(path, message)
     report.raise_problems()
     return config
 

@@ -1,13 +1,13 @@
 """Resolves the images, and refuses those that cannot serve the hosts that name them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
 from ..catalog.operating_systems import DEBIAN, SYSTEMS
 from ..errors import KeyPath, Report, suggestion
-from ..model import Image
+from ..model import Config, Image
 from ..validators.aws_values import is_ami
 from .hosts import HostKeys
 
@@ -57,6 +57,21 @@ class Images:
             return f"the image {name} {problem} Add {feature}: true to it."
         fix = f"Name an image with {feature}: true, and os: {systems_with(feature)}."
         return f"Debian {problem} {fix}"
+
+
+def unsupplied_pools(config: Config) -> Iterator[tuple[KeyPath, str]]:
+    """Those whose nodes would compile Slurm at each boot, with the error and its fix."""
+    release, built_for = config.slurm.release, config.controllers.architecture
+    for pool in config.pools():
+        is_supplied = release.is_the_systems or pool.image or pool.architecture == built_for
+        if not (is_supplied or pool.is_copy):
+            own = ("select",) if pool.is_selected else ("pools", pool.id.name)
+            yield (
+                ("queues", pool.id.queue, *own, "image"),
+                f"is missing. The controllers build Slurm {release.version} for {built_for}, so "
+                f"each {pool.architecture} node would compile it as it boots. Name one of `images` "
+                f"that has arch: {pool.architecture}.",
+            )
 
 
 def resolve_images(data: Mapping[str, Any], hosts: HostKeys, report: Report) -> Images:

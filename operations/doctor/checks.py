@@ -1,6 +1,7 @@
 """Checks that an account can run a cluster, before a deploy finds out the slow way."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from ipaddress import IPv4Network
 
@@ -21,6 +22,7 @@ from .findings import Finding, Level, Results
 from .mail import check_mail
 from .quotas import check_quotas
 from .routes import check_routes, host_subnets
+from .slurm import check_slurm
 
 BOOTSTRAP = "bootstrap"
 AUTO_SCALING_KEY = "Auto Scaling's key"
@@ -33,6 +35,8 @@ _Check = Callable[[Deployment, Config], Results]
 
 
 def examine(deployment: Deployment, config: Config) -> list[Finding]:
+    with suppress(SlurmtideError):  # A check below names what is wrong with the credentials.
+        config = deployment.with_its_slurm(config)
     findings = [*_examine(deployment, part_in(config, config.region), _CHECKS, "")]
     for region in sorted(config.regions):
         secondary = Deployment(Account(region), config.name)
@@ -220,6 +224,7 @@ _CHECKS: dict[str, _Check] = {
     "routes": check_routes,
     "key pair": _key_pairs,
     "AMIs": _images,
+    "Slurm": check_slurm,
     "Spot service role": _spot_role,
 }
 _SHARED = (BOOTSTRAP, "vCPU quotas", "offerings", "VPC", "hosted zone", "free addresses", "routes")

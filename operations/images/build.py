@@ -76,6 +76,7 @@ def build(config: Config, wanted: Sequence[str]) -> dict[str, str]:
     with suppress(BotoCoreError, ClientError):  # The caller may lack permission for this check.
         if is_on_free_plan(deployment.account):
             raise SlurmtideError(f"An account on the Free plan cannot launch a bake. {UPGRADE}")
+    config = deployment.with_its_slurm(config)
     chosen = [config.images[name] for name in sorted({*(wanted or config.images)})]
     made = bake(deployment, config, [recipe_of(deployment.account, config, i) for i in chosen])
     copy_images(deployment, config)
