@@ -11,6 +11,7 @@ import pytest
 from slurmtide.operations.local import rehearsal
 from support.commands import ROOT, wait_for
 from support.local_cluster import LocalCluster
+from support.slurm_release import TESTED
 
 pytestmark = [pytest.mark.cloud, pytest.mark.slow]
 
@@ -41,6 +42,8 @@ def cluster():
 
 @pytest.mark.parametrize("way", WAYS)
 def test_ranks_on_two_cold_nodes_pass_messages(cluster, way):
+    if way == "srun" and not (TESTED.is_the_systems or "pmix" in cluster.run("srun", "--mpi=list")):
+        pytest.skip("Debian testing's Slurm has no PMIx")
     wait_for(lambda: not cluster.live("mpi"), "the instances to end")
     before = len(cluster.instances("mpi"))
 
