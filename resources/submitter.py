@@ -23,6 +23,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -68,11 +69,11 @@ def own_lines(path: Path, lines: list[str]) -> list[str]:
     return [line for line in before if line.endswith(_MARK)]
 
 
-def install(program: str, *packages: str) -> None:
+def install(program: str, *packages: str, what: str = "") -> None:
     if shutil.which(program):
         return
     if not shutil.which("apt-get"):
-        sys.exit(f"This machine lacks {program}. Install it, then run this again.")
+        sys.exit(f"This machine lacks {program}. Install {what or 'it'}, then run this again.")
     os.environ["DEBIAN_FRONTEND"] = "noninteractive"
     run("apt-get", "-qq", "update")
     run("apt-get", "-qq", "install", "--no-install-recommends", *packages)
@@ -191,17 +192,28 @@ def run_jobs() -> None:
     print(f"{name} takes jobs.")
 
 
+def check_slurm() -> None:
+    """Slurm takes its own release and the three before it, however they were installed."""
+    with tempfile.NamedTemporaryFile("w") as conf:  # sinfo reads one even to name its version.
+        conf.write("ClusterName=none\nSlurmctldHost=localhost\n")
+        conf.flush()
+        said = run("env", f"SLURM_CONF={conf.name}", "sinfo", "--version", check=False)
+    own, *earlier = CLUSTER["slurms"]
+    if (found := re.search(r"[0-9]{2}\.[0-9]{2}", said)) and found[0] not in CLUSTER["slurms"]:
+        sys.exit(
+            f"This machine has Slurm {found[0]}, and the cluster {own}. Install {own}, or one of "
+            f"{', '.join(earlier)}, then run this again. Debian 13's packages will do."
+        )
+
+
 def attach() -> None:
     key, owner = cluster_key(), _STATE / "cluster"
     if owner.exists() and owner.read_text() != CLUSTER["name"]:
         sys.exit(f"This machine submits to {owner.read_text()}. Run its remove command first.")
     if Path("/etc/slurm/slurm.conf").exists():
         sys.exit("This machine has a Slurm of its own, in /etc/slurm/slurm.conf. Use another.")
-    install("sinfo", "slurm-client", "munge")
-    if not (version := run("dpkg-query", "-W", "slurm-client", check=False).split()[1:]):
-        version = re.findall(r"[0-9.]+", run("rpm", "-q", "slurm", check=False))[:1]
-    if version and not version[0].startswith("24.11"):
-        sys.exit(f"This machine has Slurm {version[0]}, and the cluster 24.11. Install that.")
+    install("sinfo", "slurm-client", "munge", what=f"munge and Slurm {CLUSTER['slurms'][0]}")
+    check_slurm()
     keep_to_root()
     _STATE.mkdir(mode=0o700, exist_ok=True)
     if not owner.exists() and _KEY.exists():
@@ -308,5 +320,5 @@ if __name__ == "__main__":
     }
     if len(sys.argv) != 2 or sys.argv[1] not in verbs or os.geteuid():
         sys.exit(__doc__)
-    os.environ["PATH"] += ":/usr/local/bin:/usr/sbin:/sbin"
+    os.environ["PATH"] += ":/usr/local/bin:/usr/local/sbin:/usr/sbin:/sbin"
     verbs[sys.argv[1]]()

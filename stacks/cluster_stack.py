@@ -124,10 +124,10 @@ class ClusterStack(cdk.Stack):
         cleanup.node.add_dependency(groups, compute, placement, *dns.claims)
         # New settings let nodes launch at once, so their permissions and rules must exist first.
         settings.node.add_dependency(groups, *roles.values())
-        self.readiness = steps.readiness(settings, [host.description["name"] for host in all_hosts])
+        names = [host.description["name"] for host in all_hosts]
+        self.readiness = steps.readiness(settings, names, after=[host.group for host in all_hosts])
         for host in all_hosts:
             host.group.node.add_dependency(settings, cleanup)
-            self.readiness.node.add_dependency(host.group)
 
         cdk.CfnOutput(self, "ControllerAddress", value=controllers[0].description["address"])
         cdk.CfnOutput(self, "VpcId", value=data.vpc_id)

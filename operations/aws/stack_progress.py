@@ -24,8 +24,9 @@ class StackProgress:
         elif status.endswith("IN_PROGRESS"):
             verb = _VERBS.get(status.partition("_")[0], "changing")
             doing = f"{verb} {logical_id} ({kind.removeprefix('AWS::')})"
-            is_known = logical_id in _MEANINGS and (verb == "deleting") == (logical_id == "Cleanup")
-            self._at_work[logical_id] = _MEANINGS[logical_id] if is_known else doing
+            step = logical_id.rstrip("0123456789")
+            is_known = step in _MEANINGS and (verb == "deleting") == (step == "Cleanup")
+            self._at_work[logical_id] = _MEANINGS[step] if is_known else doing
         else:
             self._at_work.pop(logical_id, None)
 

@@ -19,6 +19,7 @@ class Functions(Construct):
     def __init__(self, scope: Construct, config: Config, data: SsmOutputs) -> None:
         super().__init__(scope, "Functions")
         self._config, self._data = config, data
+        self._steps: dict[str, lambda_.Function] = {}
         self.code = lambdas_asset(self)
         cdk.Annotations.of(self).acknowledge_warning(
             "@aws-cdk/aws-lambda:codeFromBucketObjectVersionNotSpecified",
@@ -44,13 +45,17 @@ class Functions(Construct):
         permissions: Permissions,
         properties: dict[str, object],
         minutes: int = 15,
+        suffix: str = "",
     ) -> cdk.CustomResource:
-        """`minutes` is its function's timeout. The default is Lambda's maximum."""
+        """`minutes` is its function's timeout. The default is Lambda's maximum. Resources that
+        differ only in `suffix` share a function."""
+        if name not in self._steps:
+            self._steps[name] = self.function(name, permissions, minutes)
         resource = cdk.CustomResource(
             scope,
-            name,
+            name + suffix,
             resource_type=f"Custom::Slurmtide{name}",
-            service_token=self.function(name, permissions, minutes).function_arn,
+            service_token=self._steps[name].function_arn,
             # Without this, a function that dies blocks the stack for an hour.
             service_timeout=cdk.Duration.minutes(minutes + 1),
             properties=properties,

@@ -44,6 +44,7 @@ class CustomResources(Construct):
         }
         properties |= {"Bucket": self._data.bucket, "Resources": resources}
         properties |= {"Storage": self._storage(permissions), "Images": images}
+        properties["SlurmsAccepted"] = [*self._config.slurm.release.accepts]
         if after:
             properties["After"] = after
         return self._resource("Settings", permissions, properties)
@@ -68,7 +69,9 @@ class CustomResources(Construct):
                 found[name] = storage.id or self._data.value("fsx", name)
         return found
 
-    def readiness(self, settings: cdk.CustomResource, hosts: list[str]) -> cdk.CustomResource:
+    def readiness(
+        self, settings: cdk.CustomResource, hosts: list[str], after: list[Any]
+    ) -> cdk.CustomResource:
         """Waits until the hosts have applied the settings, or fails with their reason."""
         permissions = self._functions.role(self, "Readiness")
         permissions.use_table("GetItem", kinds=[items.SETTINGS, *items.OTHER_REPORTS])
@@ -77,7 +80,16 @@ class CustomResources(Construct):
         for role in ("controller", "login", "accounting"):
             permissions.act_on_instances(role, "GetConsoleOutput")
         properties = {"Settings": settings.get_att_string("Key"), "Hosts": hosts}
-        return self._resource("Readiness", permissions, properties)
+        # A function has 15 minutes, and a host that compiles Slurm may need more.
+        for suffix in () if self._config.slurm.release.is_the_systems else ("1", "2"):
+            earlier = self._resource(
+                "Readiness", permissions, {**properties, "Earlier": "true"}, suffix
+            )
+            earlier.node.add_dependency(*after)
+            after = [earlier]
+        last = self._resource("Readiness", permissions, properties)
+        last.node.add_dependency(*after)
+        return last
 
     def cleanup(self, zone_id: str) -> cdk.CustomResource:
         """On delete, removes what the manager created: instances, DNS records and table items."""
@@ -101,7 +113,11 @@ class CustomResources(Construct):
         return self._resource("Registration", permissions, {**places, "Made": made})
 
     def _resource(
-        self, name: str, permissions: Permissions, properties: Mapping[str, object]
+        self,
+        name: str,
+        permissions: Permissions,
+        properties: Mapping[str, object],
+        suffix: str = "",
     ) -> cdk.CustomResource:
         own = {"Cluster": self._config.name, "Table": self._data.table, **properties}
-        return self._functions.custom_resource(self, name, permissions, own)
+        return self._functions.custom_resource(self, name, permissions, own, suffix=suffix)

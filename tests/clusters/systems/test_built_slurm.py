@@ -10,7 +10,6 @@ import pytest
 
 from slurmtide.config.catalog.slurm_releases import FIRST
 from slurmtide.operations.local import rehearsal
-from support import plain_slurm
 from support.plain_slurm import PlainSlurm
 
 pytestmark = [pytest.mark.cloud, pytest.mark.slow]
@@ -46,9 +45,8 @@ def slurm(images, built):
     on_top = replace(images, baked=f"{built}:{images.baked.partition(':')[2]}")
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory(dir="/tmp") as folder:
         patch.setattr(rehearsal, "set_up", lambda: on_top)
-        patch.setattr(plain_slurm, "TESTED", FIRST)  # The release that is built.
         os.chmod(folder, 0o755)
-        with PlainSlurm.up(Path(folder), accounting=False) as running:
+        with PlainSlurm.up(Path(folder), accounting=False, release=FIRST) as running:
             yield running
 
 

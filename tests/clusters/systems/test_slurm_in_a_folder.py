@@ -13,7 +13,6 @@ import pytest
 from slurmtide.config.catalog.slurm_releases import FIRST
 from slurmtide.operations.local import rehearsal
 from slurmtide.operations.local.slurm_folders import built_slurm
-from support import plain_slurm
 from support.commands import succeeded, wait_for
 from support.plain_slurm import PlainSlurm
 
@@ -41,9 +40,9 @@ def slurm(images, layer):
     on_top = replace(images, baked=f"{layer}:{images.baked.partition(':')[2]}")
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory(dir="/tmp") as folder:
         patch.setattr(rehearsal, "set_up", lambda *_: on_top)
-        patch.setattr(plain_slurm, "TESTED", replace(FIRST, is_the_systems=False))
+        release = replace(FIRST, is_the_systems=False)
         os.chmod(folder, 0o755)
-        with PlainSlurm.up(Path(folder), accounting=True) as running:
+        with PlainSlurm.up(Path(folder), accounting=True, release=release) as running:
             yield running
 
 
