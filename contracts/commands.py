@@ -171,7 +171,6 @@ class MoveSlurmCommand(Command):
     """A step of `restore` and `deploy`: change Slurm's release alone. Prints nothing until done."""
 
     NAME, IS_LOCAL = "move-slurm", True
-    version: str
     request: str  # Asking again with the same one starts nothing new.
 
 

@@ -20,6 +20,8 @@ HOST_KEY, REST_CA = (SETTINGS, "host-key"), (SETTINGS, "rest-ca")
 RECORDS_WANTED, RECORDS_SENT = ("accounting-verdict", "records"), (SETTINGS, "records")
 # An upgrade of Slurm: what the first controller asks of the accounting host, and what it has kept.
 SLURMDBD_ORDER, SLURM_BACKUP = (SETTINGS, "slurmdbd-order"), (SETTINGS, "slurm-backup")
+# Who may ask for `status` may send any command. A restore takes the right to write this too.
+SLURM_MOVE = ("slurm-move", "wanted")
 EMBEDDED_SCHEMA, SERVER_SCHEMA = (SETTINGS, "schema"), ("accounting-verdict", "schema")
 DESTROYED = ("destroyed", "nodes")
 
@@ -57,6 +59,11 @@ class SlurmdbdOrder(TypedDict):
     revision: str
     former: str  # The controllers' release of Slurm.
     wanted: str
+
+
+class SlurmMove(TypedDict):
+    request: str
+    version: str
 
 
 class SlurmBackup(TypedDict):

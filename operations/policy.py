@@ -106,6 +106,9 @@ class _Cluster:
         yield from self.find()
         yield self._table("BatchWriteItem GetItem PutItem", items.REPLY, items.REQUEST)
 
+    def _move_slurm(self) -> _Allow:
+        return self._table("BatchWriteItem PutItem", items.SLURM_MOVE[0])
+
     def ssh(self) -> _Permissions:
         yield from self.find()
         yield _Allow("ec2", "DescribeInstances")
@@ -233,6 +236,7 @@ class _Cluster:
         yield from self.call_controller()
 
     def deploy(self) -> _Permissions:
+        yield self._move_slurm()
         yield from (*self.doctor(), *self.call_controller(), *self.bake())
         yield self._record_images("DeleteParameter")
         roles = (
@@ -304,6 +308,7 @@ class _Cluster:
 
     def restore(self) -> _Permissions:
         yield from (*self.backups(), *self.call_controller(), self._pass_backup_role())
+        yield self._move_slurm()
         yield _Allow("backup", "DescribeRestoreJob ListRestoreJobs")
         points = self._arn("backup", "recovery-point:*", self.config.region)
         yield _Allow("backup", "StartRestoreJob", [points])

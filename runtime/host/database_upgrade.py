@@ -26,7 +26,8 @@ REPLACED = "replaced-by-restore"
 
 _CONVERTER = "slurmtide-convert"
 _CONVERTERS_CONF = paths.RUN / "converter/slurmdbd.conf"
-_CONVERTERS_PORT = 6813  # No cluster knows it, so nothing is recorded that a failure would lose.
+# No cluster knows it, so nothing is recorded that a failure would lose. No user can listen on it.
+_CONVERTERS_PORT = 819
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +137,7 @@ def _convert(database: Database, release: SlurmRelease) -> None:
         "--uid=slurm",
         "--property=RuntimeDirectory=slurmdbd",
     ]
+    options.append("--property=AmbientCapabilities=CAP_NET_BIND_SERVICE")
     options += [f"--setenv={variable}" for variable in variables]
     with starting(_CONVERTER):
         run(["systemd-run", *options, "--", Path(release.prefix, "sbin/slurmdbd"), "-D"])

@@ -13,12 +13,15 @@ from ...host.instance import Host
 
 def move_slurm(command: MoveSlurmCommand) -> str:
     """Nothing, while a host is still at work."""
-    if command.version not in RELEASES:
-        raise BadInputError(f"The cluster's slurmtide knows no Slurm {command.version}.")
     host, revision = Host.this(), command.request
+    move: items.SlurmMove | None = host.table.get(*items.SLURM_MOVE)
+    if not move or move["request"] != revision:
+        raise BadInputError("Run `slurmtide restore FILE slurm BACKUP` on one workstation.")
+    if (version := move["version"]) not in RELEASES:
+        raise BadInputError(f"The cluster's slurmtide knows no Slurm {version}.")
     key = host.table.get(*items.APPLIED)["key"]
     if host.table.get(*items.DESIRED)["revision"] != revision:
-        desired: items.Desired = {"key": key, "revision": revision, "slurm": command.version}
+        desired: items.Desired = {"key": key, "revision": revision, "slurm": version}
         host.table.put(*items.DESIRED, desired)
     roles = host.fetch_settings(key).config.static_hosts().items()
     names = [f"{role}-{n + 1}" for role, (_, count) in roles for n in range(count)]
@@ -28,7 +31,5 @@ def move_slurm(command: MoveSlurmCommand) -> str:
         if result["status"] != "applied":
             back: items.Desired = {"key": key, "revision": f"{revision}-back", "is_rollback": True}
             host.table.put(*items.DESIRED, back)
-            raise SlurmtideError(
-                f"{name} could not move to Slurm {command.version}: {result['reason']}"
-            )
-    return f"The cluster runs Slurm {command.version}.\n" if len(results) == len(names) else ""
+            raise SlurmtideError(f"{name} could not move to Slurm {version}: {result['reason']}")
+    return f"The cluster runs Slurm {version}.\n" if len(results) == len(names) else ""

@@ -69,7 +69,7 @@ def test_each_failure_rolls_back_what_it_can_and_the_next_deploy_completes(site)
         return {release for name, release in site.releases().items() if name != "slurmdbd"}
 
     # A conversion that has changed the tables, and then dies.
-    wait = "until (: </dev/tcp/127.0.0.1/6813); do sleep 0.1; done"
+    wait = "until (: </dev/tcp/127.0.0.1/819); do sleep 0.1; done"
     dies = f"{wait}; /usr/bin/systemctl kill --signal=KILL slurmtide-convert"
     assert "back as it was" in fails(f"{STEPS['the database is being converted']}|{dies}")
     site.wait_until_all_run(OLD)

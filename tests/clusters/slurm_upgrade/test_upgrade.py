@@ -57,6 +57,10 @@ def test_a_downgrade_is_refused_and_a_file_with_no_version_keeps_the_new_one(sit
     assert done.returncode == 2
     assert f"slurmtide restore FILE slurm before-{NEW}" in done.stderr
 
+    # The rights of `status` reach the controllers' commands, as root on a host does.
+    done = site.attempt("slurmtide", "move-slurm", "0" * 32, host="controller-1")
+    assert (done.returncode, "slurmtide restore" in done.stderr) == (2, True)
+
     site.ask_for(None)
     assert json.loads(succeeded(site.command("diff", "--json"))) == {"changes": []}
 
