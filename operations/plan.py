@@ -10,6 +10,7 @@ from typing import Any
 
 from ..config.model import Config, Queue
 from ..config.model.updates import Change, Effect, cannot_change
+from ..config.resolve.images import unsupplied_pools
 from ..config.slurm_version import on_release
 from ..contracts.names import APP_OUTPUT, data_stack_name
 from ..errors import BadInputError, SlurmtideError
@@ -90,6 +91,8 @@ def changes_of_config(deployment: Deployment, config: Config) -> list[Change]:
     if config.slurm.release > deployment.slurm and "slurm" not in (deployment.applied or {}):
         text = "Deploy this release of slurmtide first, and then raise slurm.version."
         changes.append(Change(Effect.REFUSED, text))
+    for path, text in dict(unsupplied_pools(config)).items():
+        changes.append(Change(Effect.REFUSED, f"{'.'.join(path)}: {text}"))
     if zones := {instance.zone for instance in deployment.instances()} - {*config.network.zones}:
         text = f"Instances are still in {', '.join(sorted(zones))}, which network.zones leaves out."
         changes.append(Change(Effect.REFUSED, text))

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from ...contracts import items
 from ...contracts.names import slurm_backup_name
-from ...errors import BadInputError
+from ...errors import BadInputError, SlurmtideError
 from ..cluster.slurm_moves import move_slurm
 from ..progress import Confirm
 from .target import Backup, Restorable
@@ -24,6 +24,8 @@ class SlurmUpgrade(Restorable):
     def restore(self, backup: Backup, paths: Sequence[str], confirm: Confirm) -> str:
         if paths or not (item := self._item()):
             raise BadInputError("--path is for a file system. Leave it out.")
+        if (stack := self.deployment.cluster_stack) and stack.status.endswith("IN_PROGRESS"):
+            raise SlurmtideError(f"{stack.name} is {stack.status}. Try again when that has ended.")
         confirm(
             f"This takes {self.config.name} back to Slurm {item['version']}, with its jobs and "
             f"records as they were at {backup.time:%Y-%m-%d %H:%M} UTC. Jobs that were submitted "
