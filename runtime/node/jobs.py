@@ -1,6 +1,8 @@
 """The jobs on this node, as its own processes show them. Nothing here asks a controller."""
 
+import os
 import re
+import signal
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import paths
+from ..commands import run
 
 _TITLE = re.compile(rb"slurmstepd: \[(\d+)\.(\w+)")
 _LONGEST_PROLOG = 3600
@@ -15,6 +18,7 @@ _LONGEST_PROLOG = 3600
 
 @dataclass(frozen=True, slots=True)
 class Step:
+    pid: int
     job: str
     name: str  # A number, `batch`, `interactive`, or `extern`, which lasts as long as the job.
     has_processes: bool
@@ -28,7 +32,7 @@ def steps() -> list[Step]:
         if state != "Z":
             parents.add(parent)
     titles = ((pid, _title(pid)) for pid in daemons)
-    return [Step(t[1].decode(), t[2].decode(), pid in parents) for pid, t in titles if t]
+    return [Step(int(pid), t[1].decode(), t[2].decode(), pid in parents) for pid, t in titles if t]
 
 
 def _processes() -> Iterator[tuple[str, str, str, str]]:
@@ -51,6 +55,15 @@ def _title(pid: str) -> re.Match[bytes] | None:
 def runs_a_job() -> bool:
     """slurmstepd outlives its job while it cannot report, and the extern step's only sleeps."""
     return any(step.has_processes and step.name != "extern" for step in steps())
+
+
+def power_off() -> None:
+    """The launch template turns this into a termination. Even with --force, systemd would wait
+    90 s for a slurmstepd that is still trying to report."""
+    for step in steps():
+        with suppress(ProcessLookupError):
+            os.kill(step.pid, signal.SIGKILL)
+    run(["systemctl", "poweroff", "--force"])
 
 
 def users_with_jobs() -> set[int]:

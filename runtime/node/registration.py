@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from .. import files, paths
 from ..commands import CommandError, run
-from .jobs import runs_a_job
+from .jobs import power_off, runs_a_job
 
 _PAUSE = 10
 _INSTANCE = paths.RUN / "instance"  # In scontrol's words.
@@ -41,7 +41,7 @@ def main() -> None:
                 _tell(_INSTANCE.read_text())
             elif runs_a_job():  # Slurm would launch it again beside itself, and then hold it.
                 print("slurmtide: Slurm has forgotten this node's job, which starts afresh")
-                run(["systemctl", "poweroff", "--force"])
+                power_off()
             else:
                 run(["systemctl", "reload", "slurmd"])
 

@@ -5,9 +5,8 @@ import time
 
 from ...contracts.names import SLURMCTLD_PORT
 from .. import paths
-from ..commands import run
 from ..settings import settings_in_force
-from .jobs import runs_a_job
+from .jobs import power_off, runs_a_job
 
 # Before it has the settings, a node knows neither its controllers nor the configured time.
 _LONGEST_WITHOUT_SETTINGS = 3600
@@ -26,9 +25,7 @@ def main() -> None:
             last_needed = time.monotonic()
         elif time.monotonic() - last_needed > timeout and not runs_a_job():
             print(f"slurmtide: no controller for {timeout:g} s and no job left, so powering off")
-            # The launch template turns a shutdown into a termination.
-            # --force skips the wait for a slurmstepd that is still trying to report.
-            run(["systemctl", "poweroff", "--force"])
+            power_off()
             return
         time.sleep(pause)
 
