@@ -15,7 +15,7 @@ _TIMES = _with_fix("suspendtime resumetimeout", "Set idle_timeout or boot_timeou
 _RESERVED = {
     **_with_fix(
         """authinfo authtype clustername controladdr controlmachine credtype downnodes nodename
-        nodeset partitionname resumefailprogram
+        nodeset partitionname poweraction resumefailprogram
         resumeprogram resumerate returntoservice slurmctldhost slurmctldport slurmdport slurmduser
         slurmctldaddr slurmctldprimaryoffprog slurmctldprimaryonprog
         slurmuser srunportrange statesavelocation suspendexcnodes suspendexcparts suspendexcstates
@@ -24,7 +24,10 @@ _RESERVED = {
     ),
     **_with_fix("prolog", "Name your script in slurm.hooks.prolog."),
     **_with_fix("prologslurmctld", "Name your script in slurm.hooks.controller_prolog."),
-    **_with_fix("prologepilogtimeout", "Set timeout on each script of slurm.hooks."),
+    **_with_fix(
+        "epilogtimeout prologepilogtimeout prologtimeout",
+        "Set timeout on each script of slurm.hooks.",
+    ),
     **_with_fix("include", "Name the file as slurm.include."),
     **_TIMES,
 }
@@ -40,6 +43,7 @@ _RESERVED_ON_POOLS = {
     **_with_fix("cpus procs", "It follows from instance_types."),
     **_with_fix("feature features", "Set features on the pool."),
     **_with_fix("weight", "Set weight on the pool."),
+    **_with_fix("suspendtime", "Set idle_timeout on the queue."),
 }
 # Options inside a setting's list, each with what it would do.
 _HARMFUL = {

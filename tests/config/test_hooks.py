@@ -91,6 +91,8 @@ def test_files_are_the_same_however_an_editor_has_saved_them(load, minimal, has_
         ("slurm.settings.Prolog=/a", "Name your script in slurm.hooks.prolog."),
         ("slurm.settings.PrologSlurmctld=/a", "slurm.hooks.controller_prolog."),
         ("slurm.settings.PrologEpilogTimeout=9", "Set timeout on each script"),
+        ("slurm.settings.PrologTimeout=9", "Set timeout on each script"),
+        ("slurm.settings.EpilogTimeout=9", "Set timeout on each script"),
         ("slurm.hooks.prolog=s3://bucket/a.sh", "Name a file beside the cluster file."),
         ("slurm.plugstack=/opt/spank.so", "Write `optional` or `required`"),
         ("slurm.plugstack=include /etc/slurm/*.conf", "Write `optional` or `required`"),

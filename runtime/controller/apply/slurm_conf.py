@@ -26,7 +26,7 @@ _SLURM_DEFAULTS = {
     "SelectTypeParameters": "CR_CPU_Memory",
     "ProctrackType": "proctrack/cgroup",
     "TaskPlugin": "task/cgroup,task/affinity",
-    "JobContainerType": "job_container/tmpfs",
+    "JobContainerType": "job_container/tmpfs",  # 26.05's NamespaceType would stop a 24.11 node.
     "PrologFlags": "Contain",  # For the container, and for ssh into a job.
     "TmpFS": "/var/tmp",
     # The cgroup's own count would take in the page cache.
@@ -90,6 +90,7 @@ def slurm_conf(settings: Settings, only: str | None = None) -> str:
     # The nodes run the user's TaskProlog from inside ours.
     theirs = {k: value for k, value in config.slurm.settings.items() if k.lower() != "taskprolog"}
     ours = _SLURM_DEFAULTS | _policy(config.slurm) | _services(settings)
+    ours = _overlaid(ours, config.slurm.release.settings)
     ours |= _gpus(layout) | _locked_memory(layout) | _sites(config)
     ours |= _OF_OUR_COMMANDS if only else {}
     machines = config.on_premises.nodes if config.on_premises else {}
@@ -145,7 +146,8 @@ def job_container_conf(settings: Settings) -> str:
 
 
 def has_own_container(config: Config) -> bool:
-    return "jobcontainertype" in map(str.lower, config.slurm.settings)
+    keys = map(str.lower, config.slurm.settings)
+    return not {"jobcontainertype", "namespacetype"}.isdisjoint(keys)
 
 
 def cgroup_conf(config: Config) -> str:

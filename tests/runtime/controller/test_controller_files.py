@@ -82,6 +82,7 @@ def test_an_admins_prolog_flags_add_to_ours_and_a_container_of_their_own_keeps_i
 
     assert (lines(x11, "PrologFlags"), has_our_file(x11)) == (["PrologFlags=Contain,X11"], True)
     assert not has_our_file(QUEUES + "slurm: {settings: {JobContainerType: job_container/none}}")
+    assert not has_our_file(QUEUES + "slurm: {settings: {NamespaceType: namespace/linux}}")
 
 
 def test_no_room_is_declared_in_a_folder_that_the_admin_has_chosen():
