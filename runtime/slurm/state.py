@@ -119,8 +119,13 @@ class Job(NamedTuple):
         return self.state == "CONFIGURING"
 
     @property
+    def has_hold(self) -> bool:
+        """One that has its nodes runs on, and is held once it is requeued."""
+        return self.reason.startswith("JobHeld")
+
+    @property
     def is_held(self) -> bool:
-        return self.state == "PENDING" and self.reason.startswith("JobHeld")
+        return self.state == "PENDING" and self.has_hold
 
 
 class Reservation(NamedTuple):

@@ -33,13 +33,18 @@ def hold_jobs_that_keep_losing_nodes(view: View) -> Iterator[Action]:
         job = jobs.get(losses.id)
         if not job or (losses.is_held and not job.is_held):  # Its release clears the count.
             yield Forget(losses)
-        elif losses.blame < _MOST_BLAME or losses.is_held or job.state != "PENDING":
+        elif losses.blame < _MOST_BLAME or losses.is_held:
             continue
         elif job.is_held:
             note = f"job {job.handle} is held, as {losses.count} nodes have died under it"
             yield Save(replace(losses, is_held=True), note)
-        else:
+        elif job.state == "PENDING" or (_has_begun_again(job, losses) and not job.has_hold):
             yield HoldJob(job.handle)
+
+
+def _has_begun_again(job: Job, losses: Losses) -> bool:
+    """With `requeue_delay` or an expedited requeue, no pass may ever find it waiting."""
+    return job.restarts > losses.restarts and job.state in ("CONFIGURING", "RUNNING")
 
 
 def must_wait(view: View, job: Job) -> bool:

@@ -9,6 +9,7 @@ from slurmtide.runtime.slurm.client import Slurm
 from support.commands import wait_for
 from support.simulation import scontrol
 from support.simulation.slurm import SlurmModel
+from support.slurm_release import TESTED
 
 pytestmark = pytest.mark.cloud
 
@@ -18,7 +19,8 @@ class Both:
 
     def __init__(self, cluster, queue):
         self.cluster, self.queue, self.ids = cluster, queue, []
-        self.model = SlurmModel(cluster.run("cat", "/etc/slurm/slurm.conf"), time.time)
+        slurm_conf = cluster.run("cat", "/etc/slurm/slurm.conf")
+        self.model = SlurmModel(slurm_conf, TESTED.version, time.time)
         self.sides = [Slurm(self._run_real), Slurm(lambda argv: scontrol.run(self.model, argv))]
 
     def _run_real(self, argv):

@@ -148,7 +148,7 @@ def test_pools_without_a_weight_fill_by_price_also_after_a_reconfigure(simulate)
         metered=True,
     )
     sim.run(15)
-    sim.slurm.reconfigure(slurm_conf(sim.settings))
+    sim.slurm.reconfigure(slurm_conf(sim.settings), sim.settings.config.slurm.release.version)
     sim.run(6)
     jobs = [sim.submit(seconds=100) for _ in range(5)]
     sim.run_until_state("RUNNING", *jobs)

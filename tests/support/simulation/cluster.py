@@ -92,7 +92,8 @@ class Simulation:
         self.random = random.Random(seed)
         self.faults = Faults(self.clock)
         self.invariants = Invariants(self)
-        self.slurm = SlurmModel(conf, self.clock, self._wake, self.invariants.job_evicted)
+        version = self.settings.config.slurm.release.version
+        self.slurm = SlurmModel(conf, version, self.clock, self._wake, self.invariants.job_evicted)
         self.hosts = Hosts(self, boot_seconds)
         self.slurm.on_start = self.hosts.start_job
         self.dependencies = aws.Dependencies(self.settings.config, self.clock)
@@ -199,7 +200,7 @@ class Simulation:
             return
         self.settings = settings
         log.info("APPLY %s, retired: %s", settings.key, retired)
-        self.slurm.reconfigure(conf)
+        self.slurm.reconfigure(conf, settings.config.slurm.release.version)
         for name in self.invariants.admin_drains.keys() - self.slurm.nodes.keys():
             del self.invariants.admin_drains[name]
         self.crash(1)
@@ -304,7 +305,7 @@ class Simulation:
             self.crash()
         if self.now > self._promised_at + 3 and self.now % 2 == 0:  # As the supervisor does.
             with suppress(CommandError):
-                protect_starting_jobs(Slurm(self._ask_slurm))
+                protect_starting_jobs(Slurm(self.ask_slurm))
         self.invariants.check()
         self.after_step(self)
         if (
@@ -374,7 +375,7 @@ class Simulation:
                 self._polling = work
                 self._work.append((self.now + 1, work))
 
-    def _ask_slurm(self, argv):
+    def ask_slurm(self, argv):
         printed = self.slurm_trouble(argv)
         return scontrol.run(self.slurm, argv) if printed is None else printed
 

@@ -1,11 +1,13 @@
 """What runs on a simulated instance: it reads its name from the table, boots, and registers."""
 
+import math
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 from slurmtide.contracts.health import Health
 from slurmtide.localcloud.ec2.types import Machines
 from slurmtide.runtime.aws.table import Table
+from slurmtide.runtime.commands import CommandError
 
 
 @dataclass
@@ -15,6 +17,7 @@ class Host:
     may_be_kept: bool = False
     joined: bool = False
     warmed_at: float | None = None
+    confirm_at: float = math.inf
 
 
 class Hosts(Machines):
@@ -67,6 +70,8 @@ class Hosts(Machines):
     def tick(self):
         simulation = self._simulation
         for instance_id, host in self.running.items():
+            if simulation.now >= host.confirm_at:
+                self._confirm(instance_id, host)
             if host.joined:
                 continue
             reachable = not simulation.faults.active("error", service="dynamodb", action="GetItem")
@@ -103,6 +108,20 @@ class Hosts(Machines):
             self.ever_joined.add(instance_id)
             simulation.harmed.update([instance_id] if kind in self.small_types else [])
             simulation.slurm.register(host.name, instance_id, too_small=kind in self.small_types)
+            self._announce(instance_id, host)
+
+    def _announce(self, instance_id, host):
+        """This and the next are runtime/node/registration.py."""
+        argv = ["scontrol", "update", f"NodeName={host.name}", f"InstanceId={instance_id}"]
+        try:
+            self._simulation.ask_slurm(argv)
+        except CommandError:
+            host.confirm_at = self._simulation.now + 10
+
+    def _confirm(self, instance_id, host):
+        node, host.confirm_at = self._simulation.slurm.nodes.get(host.name), math.inf
+        if node and node.is_up and not node.instance_id:
+            self._announce(instance_id, host)
 
 
 def _binding(table, instance_id):

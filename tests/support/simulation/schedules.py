@@ -11,6 +11,7 @@ import time
 import traceback
 from contextlib import suppress
 
+from slurmtide.config.catalog.slurm_releases import RELEASES
 from slurmtide.config.model import PoolId
 from slurmtide.runtime.manager.execution.executor import EXPECTED_ERRORS
 from slurmtide.runtime.slurm.nodelists import expand
@@ -324,6 +325,8 @@ def run_schedule(seed, folder=None, top="", watch=lambda sim: None):
     has_prewarm, is_plain = seed >= FIRST_WITH_PREWARM, FIRST_WITH_PREWARM <= seed < _FIRST_WITH_ALL
     has_oddities = seed >= FIRST_WITH_ODDITIES and not is_plain
     text = top + CONFIGS[seed % len(CONFIGS)] + _SECOND_QUEUE * has_oddities
+    if seed % 13 < 4:  # $SLURMTIDE_SET, as from --slurm, puts all on one release.
+        text = f"slurm: {{version: {max(RELEASES)}}}\n{text}"
     if has_prewarm:
         count = ("1", "2", "auto")[seed // len(CONFIGS) % 3]
         text = text.replace("  q:\n", f"  q:\n    prewarm: {count}\n")

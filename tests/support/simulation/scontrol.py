@@ -48,7 +48,7 @@ def run(model, argv):
             change, _, nodes = setting.removeprefix("SuspendExcNodes").partition("=")
             {"+": model.exempt.update, "-": model.exempt.difference_update}[change](expand(nodes))
         case ["scontrol", "update", *settings]:
-            _update(model, dict(each.split("=", 1) for each in settings))
+            _update(model, {k.lower(): v for k, _, v in (s.partition("=") for s in settings)})
         case ["scontrol", "requeue", ids]:
             for job in _jobs(model, ids.split(",")):
                 model.evict(job, "scontrol requeue")
@@ -68,13 +68,15 @@ def _update(model, settings):
     refusal = None
     for name in settings["nodename"].split(",") if "weight" in settings else ():
         model.nodes[name].weight = int(settings["weight"])
+    if "instanceid" in settings:
+        model.nodes[settings["nodename"]].instance_id = settings["instanceid"]
     if "state" in settings:
         reason = settings.get("reason", '""')[1:-1]
         if not reason and settings["state"] in ("down", "drain"):
             raise CommandError("You must specify a reason when DOWNING or DRAINING a node.")
         for name in settings["nodename"].split(","):
             if not model.set_state(model.nodes[name], settings["state"], reason):
-                refusal = "slurm_update error: Invalid node state specified"
+                refusal = f"slurm_update error: {model.traits.refusal_of_a_state}"
     for job in _jobs(model, settings["jobid"].split(",")) if "jobid" in settings else ():
         if job.is_over:
             refusal = f"Job has already finished for job {job.id}"
@@ -91,7 +93,7 @@ def _update(model, settings):
 def _node_line(node):
     signature = f"[{node.reason_by}@{int(node.reason_time)}]"
     reason = f" Reason={node.reason} {signature}" if node.reason else ""
-    instance = f" InstanceId={node.instance} InstanceType=x" if node.instance else ""
+    instance = f" InstanceId={node.instance_id} InstanceType=x" if node.instance_id else ""
     return (
         f"NodeName={node.name} CPUTot={node.cpus} State={node.state} Weight={node.weight} "
         f"Partitions={','.join(node.partitions)}  BootTime={int(node.boot_time) or None} "
@@ -118,7 +120,7 @@ def _job_line(model, job):
         job.uid,
         ",".join(job.named),
         "",
-        waits_for if job.state == "PENDING" else "None",
+        waits_for if job.state == "PENDING" or job.is_on_hold else "None",
         job.comment or "(null)",
     )
     return "\x1f".join(map(str, fields)) + "\x1e\n"

@@ -1,4 +1,4 @@
-"""A model of slurmctld 24.11. `test_slurm_model.py` holds it against the real one."""
+"""A model of slurmctld in each release. `test_slurm_model.py` holds it against the real one."""
 
 import math
 import re
@@ -8,7 +8,30 @@ from slurmtide.runtime.slurm.nodelists import expand
 
 SUSPEND_TIMEOUT = 120
 SLURMD_TIMEOUT = 180
-REQUEUE_DELAY = 121
+REQUEUE_DELAY = 120
+
+
+@dataclass(frozen=True)
+class Traits:
+    """From Slurm's source, and not from the product's table of releases."""
+
+    drops_instance_at_power_up: bool = False
+    prefers_up_to_booting: bool = False
+    times_reboot_by_partition: bool = False
+    knows_requeue_options: bool = False
+    refusal_of_a_state: str = "Invalid node state specified"
+
+
+TRAITS = {
+    "24.11": Traits(),
+    "26.05": Traits(
+        drops_instance_at_power_up=True,
+        prefers_up_to_booting=True,
+        times_reboot_by_partition=True,
+        knows_requeue_options=True,
+        refusal_of_a_state="Invalid node state transition",
+    ),
+}
 
 
 @dataclass(eq=False)
@@ -22,7 +45,8 @@ class Node:
     reason: str = ""
     reason_by: str = ""
     reason_time: float = 0
-    instance: str = ""
+    instance: str = ""  # The one that has registered.
+    instance_id: str = ""  # The one that Slurm shows.
     jobs: list = field(default_factory=list)
     since: float = 0
     last_busy: float = 0
@@ -96,7 +120,7 @@ class Job:
 
 class SlurmModel:
     def __init__(
-        self, slurm_conf, clock, on_hint=lambda: None, on_eviction=lambda job, cause: None
+        self, slurm_conf, version, clock, on_hint=lambda: None, on_eviction=lambda job, cause: None
     ):
         self.clock = clock
         self.nodes, self.jobs, self.partitions, self.inactive = {}, [], {}, set()
@@ -104,10 +128,17 @@ class SlurmModel:
         self.removed, self.draining = [], set()
         self.reservations = {}  # By name: its nodes' names, and its partition or "".
         self.on_end = self.on_start = lambda job: None
-        self.reconfigure(slurm_conf)
+        self.reconfigure(slurm_conf, version)
 
-    def reconfigure(self, slurm_conf):
+    def reconfigure(self, slurm_conf, version):
         """A node that leaves the file ends its jobs. So does a partition."""
+        self.traits = TRAITS[version]
+        options = re.findall(r"(?m)^SchedulerParameters=(\S+)", slurm_conf)[0].split(",")
+        known = dict(
+            each.partition("=")[::2] for each in options * self.traits.knows_requeue_options
+        )
+        self._requeue_delay = int(known.get("requeue_delay", REQUEUE_DELAY))
+        self._requeues_on_resume_failure = "requeue_on_resume_failure" in known
         before, self.nodes, self.partitions, self.draining = self.nodes, {}, {}, set()
         lines = [
             dict(word.split("=", 1) for word in line.split())
@@ -116,7 +147,6 @@ class SlurmModel:
         ]
         self.exempt = {name for line in lines for name in expand(line.get("SuspendExcNodes", ""))}
         self.exempt_states = set(re.findall(r"(?m)^SuspendExcStates=(\w+)$", slurm_conf))
-        # Slurm times a reboot by the cluster's value, not the partition's.
         self.reboot_timeout = int(
             dict(re.findall(r"(?m)^(\w+)=(\d+)$", slurm_conf)).get("ResumeTimeout", 60)
         )
@@ -208,6 +238,8 @@ class SlurmModel:
         node, now = self.nodes[name], self.clock()
         if "POWERING_DOWN" in node.flags:
             return
+        if "POWERING_UP" not in node.flags or not self.traits.drops_instance_at_power_up:
+            node.instance_id = instance
         if "REBOOT_ISSUED" in node.flags:
             node.down, node.reason = False, ""
         elif "POWERING_UP" not in node.flags:
@@ -270,12 +302,14 @@ class SlurmModel:
             raise AssertionError(f"the model has no state {state}")
         return True
 
-    def evict(self, job, cause):
+    def evict(self, job, cause, *, at_resume=False):
         self._evicted(job, cause)
-        self._release(job, "PENDING" if job.batch and job.requeue else "NODE_FAIL")
+        may_requeue = job.requeue or (at_resume and self._requeues_on_resume_failure)
+        self._release(job, "PENDING" if job.batch and may_requeue else "NODE_FAIL")
         if job.state == "PENDING":
             job.restarts += 1
-            job.submit_time, job.eligible_time = self.clock(), self.clock() + REQUEUE_DELAY
+            job.submit_time = self.clock()
+            job.eligible_time = job.submit_time + self._requeue_delay + 1
 
     def tick(self):
         now = self.clock()
@@ -301,13 +335,14 @@ class SlurmModel:
             return False
         if "POWERING_DOWN" in node.flags:
             node.flags = node.flags - {"POWERING_DOWN"} | {"POWERED_DOWN"}
+            node.instance_id = ""
         if node.down or "DRAIN" in node.flags:
             node.flags.add("NOT_RESPONDING")
         return self.set_state(node, "idle")
 
     def _evict_all(self, node, cause):
         for job in list(node.jobs):
-            self.evict(job, cause)
+            self.evict(job, cause, at_resume=node.is_wanted and job.state == "CONFIGURING")
 
     def _release(self, job, state):
         now = self.clock()
@@ -334,16 +369,21 @@ class SlurmModel:
             and (not job.named or n.name in job.named)
         ]
         if len(fitting) >= job.size:
-            # Slurm ranks a node that is powered down after all others, whatever it weighs.
-            fitting.sort(
-                key=lambda node: (not (node.is_up or node.is_wanted), node.weight, not node.is_up)
-            )
+            fitting.sort(key=self._rank)
             job.partition = partition
             job.state, job.nodes, job.start_time = "CONFIGURING", fitting[: job.size], now
             for node in job.nodes:
                 node.times_wanted += not node.is_wanted and not node.is_up
                 node.jobs.append(job)
             self.hint()
+
+    def _rank(self, node):
+        """Slurm ranks a node that is powered down after all others, whatever it weighs."""
+        is_later = self.traits.prefers_up_to_booting and not node.is_up
+        return not (node.is_up or node.is_wanted), is_later, node.weight, not node.is_up
+
+    def _time_for_reboot(self, node):
+        return node.boot_timeout if self.traits.times_reboot_by_partition else self.reboot_timeout
 
     def _power(self, node, now):
         flags = node.flags
@@ -361,7 +401,7 @@ class SlurmModel:
             flags -= {"DRAIN"} if "POWER_DOWN" in flags else set()
             flags -= {"POWER_DOWN", "POWERED_DOWN", "POWER_UP", "NOT_RESPONDING", "INVALID_REG"}
             flags.add("POWERING_DOWN")
-            node.since, node.instance, node.silent_since = now, "", math.inf
+            node.since, node.instance, node.instance_id, node.silent_since = now, "", "", math.inf
         elif "POWERED_DOWN" in flags and node.is_wanted:
             flags -= {"POWERED_DOWN", "POWER_UP"}
             flags |= {"POWERING_UP", "NOT_RESPONDING"}
@@ -369,12 +409,13 @@ class SlurmModel:
         elif "POWERING_UP" in flags and now - node.since > node.boot_timeout:
             self.set_down(node, "ResumeTimeout reached", "slurm")
             node.flags = flags - {"POWERING_UP", "POWER_DOWN"} | {"POWERED_DOWN"}
-        elif "REBOOT_ISSUED" in flags and now - node.since > self.reboot_timeout:
+            node.instance_id = ""
+        elif "REBOOT_ISSUED" in flags and now - node.since > self._time_for_reboot(node):
             flags.discard("REBOOT_ISSUED")
             self.set_down(node, "reboot timed out", "slurm")
         else:
             if "POWERING_DOWN" in flags and now - node.since > SUSPEND_TIMEOUT:
-                node.flags = flags - {"POWERING_DOWN"} | {"POWERED_DOWN"}
+                node.flags, node.instance_id = flags - {"POWERING_DOWN"} | {"POWERED_DOWN"}, ""
             elif node.is_up and node.silent_since > now and "REBOOT_ISSUED" not in flags:
                 flags.discard("NOT_RESPONDING")
             elif now - node.silent_since > SLURMD_TIMEOUT / 2 and node.is_up:
