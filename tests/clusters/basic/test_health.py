@@ -234,6 +234,19 @@ def test_a_job_outlives_a_crash_of_slurmctld_soon_after_its_start(cluster):
 
 
 @pytest.mark.slow
+def test_a_node_names_its_instance_again_if_slurm_has_not_heard_it(cluster):
+    node, (instance,) = "steady-st-desk-1", cluster.live("steady")
+    words = f" InstanceId={instance['id']} InstanceType=r6i.large"
+    assert words in cluster.run("scontrol", "-o", "show", "node", node)
+    cluster.run("scontrol", "update", f"NodeName={node}", "InstanceId=", "InstanceType=")
+    assert "InstanceId" not in cluster.run("scontrol", "show", "node", node)
+
+    cluster.run("systemctl", "restart", "slurmtide-confirm", host=instance["id"])
+
+    wait_for(lambda: words in cluster.run("scontrol", "-o", "show", "node", node), "its instance")
+
+
+@pytest.mark.slow
 def test_nodes_end_themselves_without_a_controller_once_their_jobs_are_over(cluster):
     job = cluster.submit("until [ -e over ]; do sleep 0.2; done")
     cluster.wait_for_job(job, "RUNNING")

@@ -8,6 +8,7 @@ from slurmtide.contracts import items
 from support.api_caller import administrator
 from support.commands import wait_for
 from support.shared_cluster import SharedCluster
+from support.slurm_release import TESTED
 
 
 class Unmanaged(SharedCluster):
@@ -42,6 +43,7 @@ class Unmanaged(SharedCluster):
             "pool": {"queue": "compute", "name": pool},
             "offering": {"instance_type": "c7i.large", "zone": self.zone},
             "settings": self.settings["key"],
+            "slurm": TESTED.version,
         }
         item = items.encode_item(items.BINDING, instance, binding)
         self.admin("dynamodb.put_item", TableName=self.table, Item=item)

@@ -2,7 +2,9 @@
 
 import pytest
 
+from slurmtide.runtime.controller.apply import plugin
 from support.commands import succeeded, wait_for
+from support.slurm_release import TESTED
 
 pytestmark = [pytest.mark.cloud, pytest.mark.slow]
 
@@ -159,8 +161,8 @@ def test_a_node_that_fails_a_health_check_is_replaced_until_the_breaker_opens(si
 def test_a_node_that_lacks_a_required_library_is_replaced(site):
     old = instance(site)
 
-    remove = "rm /usr/lib/*/slurm-wlm/spank_pbs.so; systemctl restart slurmtide-monitor"
-    site.run("sh", "-ec", remove, host=NODE)
+    site.run("rm", str(plugin.library(TESTED).with_name("spank_pbs.so")), host=NODE)
+    site.run("systemctl", "restart", "slurmtide-monitor", host=NODE)
 
     wait_for(lambda: instance(site) not in (None, old), "another instance")
     assert f"{old} cannot load a library of slurm.plugstack" in site.log()

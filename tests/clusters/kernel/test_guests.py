@@ -100,11 +100,13 @@ def test_a_jobs_shared_memory_is_free_again_for_the_next_users(cluster, node):
 
 def test_a_session_lands_in_its_jobs_cgroup_and_its_end_deletes_nothing(cluster, node):
     other = cluster.hold(first="touch /dev/shm/ranks; ipcmk --shmem=4096")
-    newest = cluster.hold()
+    newest = cluster.hold(first="cat /proc/self/cgroup")
+    # Its name is the job's id or its SLUID, by Slurm's release.
+    folder = cluster.so_far(newest).partition("/step_batch/")[0]
 
     group = succeeded(cluster.ssh(node, "cat /proc/self/cgroup; setsid -f sleep 9001 >&- 2>&-"))
 
-    assert f"/job_{newest}/step_extern/" in group
+    assert group.startswith(f"{folder}/step_extern/")
     assert cluster.ssh(node, "true", user="bob").returncode == 255
     cluster.run("scancel", newest)
     cluster.wait_for(

@@ -2,11 +2,13 @@
 
 import pytest
 
+from slurmtide.runtime.controller.apply import plugin
 from support.commands import wait_for
+from support.slurm_release import TESTED
 
 pytestmark = pytest.mark.cloud
 
-PLUGIN = "/usr/lib/*/slurm-wlm/job_submit_slurmtide.so"
+PLUGIN = plugin.library(TESTED)
 
 
 def said(cluster):
@@ -94,7 +96,7 @@ def test_a_controller_and_a_login_node_reboot_with_aws_away(cluster, services):
 @pytest.mark.slow
 def test_without_its_plugin_slurmctld_starts_jobs_at_its_tick_and_status_says_so(cluster):
     cluster.run("sh", "-c", "mv /usr/bin/gcc /usr/bin/gcc.gone")
-    cluster.run("sh", "-c", f'for p in {PLUGIN}; do rm "$p"; echo junk >"$p"; done')
+    cluster.run("sh", "-c", f"rm {PLUGIN} && echo junk >{PLUGIN}")
     try:
         cluster.run("systemctl", "restart", "slurmctld")
 
