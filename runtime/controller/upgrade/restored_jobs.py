@@ -11,7 +11,6 @@ from pathlib import Path
 from ... import files
 from ...commands import CommandError
 from ...slurm.client import Slurm
-from ...slurm.runner import run_slurm
 from ..apply.partitions import PAUSED_STATES, end_forgotten_pause
 from .state_files import STATE
 
@@ -23,35 +22,31 @@ def keep_partition_states(backup: Path) -> None:
         shutil.copy(PAUSED_STATES, backup / _PARTITIONS)
 
 
-def live_jobs() -> list[str] | None:
+def live_jobs() -> list[str]:
     with suppress(CommandError):
         return sorted(_ids())
-    return None
+    return []
 
 
 def has_note(backup: Path) -> bool:
     return (backup / _LIVE_JOBS).exists()
 
 
-def write_note(backup: Path, live: list[str] | None) -> None:
+def write_note(backup: Path, live: list[str]) -> None:
     files.write(backup / _LIVE_JOBS, json.dumps(live))
 
 
 def hold_ended_jobs() -> None:
-    """If slurmctld could not be asked, all that wait are held."""
+    """All, if slurmctld could not be asked. A hold on a running job counts when it is requeued."""
     if not (note := STATE / _LIVE_JOBS).exists():
         return
-    live: list[str] | None = json.loads(note.read_text())
-    Slurm().hold(_ids("--states=PENDING").difference(live or ()))
-    for job in () if live is None else _ids("--states=RUNNING,CONFIGURING").difference(live):
-        with suppress(CommandError):  # It cannot be requeued, and so ends with its node.
-            run_slurm(["scontrol", "requeuehold", job])
+    Slurm().hold(_ids().difference(json.loads(note.read_text())))
     with suppress(FileNotFoundError):
         (STATE / _PARTITIONS).replace(PAUSED_STATES)
     end_forgotten_pause(Slurm())
     note.unlink()
 
 
-def _ids(*options: str) -> set[str]:
+def _ids() -> set[str]:
     """Each task of an array by itself."""
-    return {handle for (handle,) in Slurm().rows(["JobArrayID"], "--array", *options)}
+    return {handle for (handle,) in Slurm().rows(["JobArrayID"], "--array")}

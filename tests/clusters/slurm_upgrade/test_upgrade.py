@@ -105,7 +105,7 @@ def test_a_restore_goes_back_and_runs_no_job_twice_and_a_deploy_upgrades_again(s
     assert (site.recorded(jobs["past"]), site.recorded(later)) == ("COMPLETED", "")
     for name in ("held", "running"):
         wait_for(lambda job=jobs[name]: site.job(job) == "PENDING", f"the {name} job to wait")
-        assert "held" in site.job(jobs[name], "Reason").lower()
+        assert site.job(jobs[name], "PriorityLong") == "0"
     site.alice("scontrol", "release", jobs["left"])
     assert OLD in site.output(jobs["left"])
     job, release = site.finished()
