@@ -10,7 +10,7 @@ from support.commands import succeeded, wait_for
 
 pytestmark = [pytest.mark.cloud, pytest.mark.slow]
 
-# us-east-1a lacks i9g.large, and c4.large is not on Nitro.
+# us-east-1a lacks trn1.32xlarge, and c4.large is not on Nitro.
 CLUSTER = """\
 tags: {team: chips, stage: pilot}
 users: {alice: {uid: 2001}}
@@ -22,7 +22,7 @@ storage:
   projects: {type: ontap, mount: /projects, multi_az: true}
 queues:
   baked: {idle_timeout: 2s, image: node, pools: {p: {instance_types: c4.large, max: 1}}}
-  rare: {idle_timeout: 2s, pools: {p: {instance_types: i9g.large, max: 1}}}
+  rare: {idle_timeout: 2s, pools: {p: {instance_types: trn1.32xlarge, max: 1}}}
 """
 COMMANDS = "doctor diff image roll ssh status run logs list outputs destroy delete-data"
 
@@ -104,7 +104,7 @@ def test_a_type_that_the_first_zone_lacks_raises_no_alarm_and_its_shortage_is_on
     def limit():
         return next(each["limit"] for each in work.status()["pools"] if each["queue"] == "rare")
 
-    work.cloud.fault("capacity", "type=i9g.large")
+    work.cloud.fault("capacity", "type=trn1.32xlarge")
     job = work.submit("echo ran", "-prare")
     assert wait_for(limit, "the shortage")["shortage"]
     assert "InsufficientInstanceCapacity" in work.alice("slurmtide", "why", job)
