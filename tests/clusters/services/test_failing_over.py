@@ -2,7 +2,9 @@
 
 import pytest
 
+from slurmtide.config.catalog.slurm_releases import FIRST
 from support.commands import succeeded, wait_for
+from support.slurm_release import TESTED
 
 pytestmark = [pytest.mark.cloud, pytest.mark.slow]
 
@@ -76,7 +78,7 @@ def test_the_death_of_the_primary_in_mid_launch_loses_no_job_and_leaks_no_instan
     wait_for(lambda: not cluster.live("compute"), "all instances to end")
 
 
-def test_a_slurmctld_that_hangs_but_answers_ping_is_restarted(cluster):
+def test_a_slurmctld_that_hangs_is_restarted(cluster):
     job = cluster.submit("echo freed", "--hold", "-Jstuck")
     cluster.wait_until_saved("stuck")
     # slurmctld reads this file under its write locks, and a pipe with no writer never opens.
@@ -87,7 +89,9 @@ def test_a_slurmctld_that_hangs_but_answers_ping_is_restarted(cluster):
     wait_for(lambda: cluster.attempt("timeout", "3", "squeue").returncode, "the hang")
     cluster.run("mv", f"{script}.kept", script, host="controller-1")
 
-    assert "controller-1 is UP" in cluster.run("scontrol", "ping")
+    # Later releases have two threads a CPU for requests, and those that wait soon hold them all.
+    if TESTED is FIRST:
+        assert "controller-1 is UP" in cluster.run("scontrol", "ping")
     wait_for(
         lambda: "has not answered" in cluster.journal("controller-1", "slurmtide-supervisor"),
         "the hang to be seen",
