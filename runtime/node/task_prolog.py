@@ -29,7 +29,8 @@ def write_task_prolog(config: Config) -> None:
     else:  # A job from a login node that has aws_access brings this along.
         lines.append(f'[ "${VARIABLE}" != {URL} ] || echo unset {VARIABLE}')
     notice = f'"{NOTICES}/$SLURM_JOB_USER"'
-    lines.append(f'[ ! -f {notice} ] || [ -n "$SLURM_STEP_ID" ] || sed "s/^/print /" {notice}')
+    is_srun = '[ "${SLURM_STEP_ID:--1}" -ge 0 ]'  # A batch script has none, or a negative one.
+    lines.append(f'[ ! -f {notice} ] || {is_srun} || sed "s/^/print /" {notice}')
     if proxy_variables():  # A job from a submitter comes without.
         lines.append(f'[ -n "$https_proxy$HTTPS_PROXY" ] || sed "s/^/export /" {paths.PROXY}')
     served = (lic for lic in config.slurm.licenses.values() if lic.server)
