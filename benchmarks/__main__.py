@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 
+from ..config.catalog.slurm_releases import DEFAULT, RELEASES
 from ..localcloud.errors import CloudError
 from . import report
 from .cases import CASES
@@ -19,7 +20,6 @@ from .cluster import BEST_EFFORT, OURS, PEER, TUNED
 from .running import Results, run_cases
 from .sandbox import BenchmarkError
 
-_RESULTS = Path(__file__).with_name("results.json")
 _SIDES = {"ours": (OURS,), "default": (PEER, BEST_EFFORT), "tuned": (TUNED,)}
 
 
@@ -31,6 +31,13 @@ _SIDES = {"ours": (OURS,), "default": (PEER, BEST_EFFORT), "tuned": (TUNED,)}
     type=click.FloatRange(0.001, 1),
     default=1,
     help="A share of each case's nodes and jobs, for a quick look.",
+)
+@click.option(
+    "--slurm",
+    type=click.Choice(list(RELEASES)),
+    default=DEFAULT.version,
+    show_default=True,
+    help="The release that both sides run.",
 )
 @click.option("--alone", is_flag=True, help="Leave ParallelCluster out.")
 @click.option(
@@ -51,14 +58,13 @@ _SIDES = {"ours": (OURS,), "default": (PEER, BEST_EFFORT), "tuned": (TUNED,)}
     type=click.Path(dir_okay=False, path_type=Path),
     help="A JSON file for the results. Those of other cases and sides stay in it.",
 )
-@click.option(
-    "--publish", is_flag=True, help=f"Write {_RESULTS.name}, the docs' table and the plot."
-)
+@click.option("--publish", is_flag=True, help="Write the release's results and the docs' tables.")
 @click.option("--no-run", is_flag=True, help="Only show or publish the results in the file.")
 def main(
     cases: tuple[str, ...],
     runs: int,
     scale: float,
+    slurm: str,
     alone: bool,
     sides: tuple[str, ...],
     keep: tuple[str, ...],
@@ -73,8 +79,8 @@ def main(
         raise click.UsageError(f"There is no folder {out.parent}. Make it, or change --out.")
     if alone and sides:
         raise click.UsageError("--alone means --side ours. Give one of the two options.")
-    path = out or (_RESULTS if publish or no_run else None)
-    document, failures = _read(path), 0
+    path = out or (report.results_file(slurm) if publish or no_run else None)
+    document, failures = _read(path, slurm), 0
     if not no_run:
         if sys.platform != "linux" or os.geteuid():
             raise click.ClickException("The benchmarks make namespaces. Run them as root on Linux.")
@@ -82,7 +88,9 @@ def main(
         began = time.monotonic()
         chosen = _chosen(cases, ("ours",) if alone else sides, keep, document["cases"])
         try:
-            for results, failed in run_cases(chosen, runs, scale) if chosen else ():
+            for results, failed in (
+                run_cases(chosen, runs, scale, RELEASES[slurm]) if chosen else ()
+            ):
                 failures += failed
                 for name, found in results.items():
                     document["cases"].setdefault(name, {}).update(found)
@@ -114,14 +122,17 @@ def _chosen(
     ]
 
 
-def _read(path: Path | None) -> dict[str, Any]:
+def _read(path: Path | None, slurm: str) -> dict[str, Any]:
     if not path or not path.exists():
-        return {"cases": {}, "machine": ""}
+        return {"cases": {}, "machine": "", "slurm": slurm}
     try:
         document = json.loads(path.read_text())
-        return {"cases": dict(document["cases"]), "machine": document["machine"]}
+        found = {"cases": dict(document["cases"]), "machine": document["machine"], "slurm": slurm}
     except (ValueError, KeyError, TypeError):
         raise click.UsageError(f"{path} holds no results. Name another file.") from None
+    if (theirs := document.get("slurm", slurm)) != slurm:
+        raise click.UsageError(f"{path} holds results of Slurm {theirs}. Give --slurm {theirs}.")
+    return found
 
 
 def _machine() -> str:

@@ -60,7 +60,7 @@ def _cluster(trial: Trial, *overrides: str, stock: bool = False) -> Iterator[Clo
     (path := Path(trial.folder, "cluster.yaml")).write_text(_CLUSTER)
     cloud = Cloud(f"bench-{os.getpid()}")
     try:
-        rehearsal.up(cloud, path, overrides, stock=stock)
+        rehearsal.up(cloud, path, (f"slurm.version={trial.slurm.version}", *overrides), stock=stock)
         yield cloud
     finally:
         cloud.stop()

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ..config.catalog.slurm_releases import DEFAULT, SlurmRelease
 from ..localcloud.ec2.types import Instance, Machines
 from ..runtime import paths
 from .aws import PENDING_SECONDS, Aws
@@ -18,7 +19,7 @@ from .ours import Ours
 from .peer import Peer
 from .sandbox import BenchmarkError, Sandbox, wait_for, write_layer
 from .shape import Shape
-from .tuning import tuned_settings
+from .tuning import tuned_job_options, tuned_settings
 
 OURS, PEER, BEST_EFFORT = "slurmtide", "ParallelCluster", "ParallelCluster, best-effort"
 TUNED = "ParallelCluster, tuned"
@@ -54,6 +55,7 @@ class Trial:
     start_phase: float
     job_phase: float
     boot_phase: float
+    slurm: SlurmRelease = DEFAULT
 
     def scaled(self, count: int, least: int = 1) -> int:
         return max(round(count * self.scale), least)
@@ -77,16 +79,17 @@ class _Slurmds(Machines):
             time.sleep(0.15)
 
 
-def _side(name: str, shape: Shape) -> Ours | Peer:
+def _side(name: str, shape: Shape, slurm: SlurmRelease) -> Ours | Peer:
     if name == OURS:
-        return Ours(shape)
-    settings = tuned_settings(Ours(shape).files()[str(paths.SLURM_CONF)]) if name == TUNED else {}
-    return Peer(shape, "all-or-nothing" if name == PEER else "best-effort", settings)
+        return Ours(shape, slurm)
+    our_conf = name == TUNED and Ours(shape, slurm).files()[str(paths.SLURM_CONF)]
+    settings = tuned_settings(our_conf, slurm) if our_conf else {}
+    return Peer(shape, slurm, "all-or-nothing" if name == PEER else "best-effort", settings)
 
 
 class Cluster:
     def __init__(self, trial: Trial, shape: Shape) -> None:
-        self.side = _side(trial.side, shape)
+        self.side = _side(trial.side, shape, trial.slurm)
         self.aws = Aws(self.side.template_tags, self.side.binding_in)
         self.sandbox: Sandbox
         self._trial = trial
@@ -119,6 +122,7 @@ class Cluster:
             if boot_seconds is not None:
                 self.aws.ec2.machines = _Slurmds(self.sandbox, self.aws, boot_seconds)
             try:
+                self.sandbox.use(trial.slurm)
                 self.side.prepare(self.sandbox)
                 prepare()
                 self._start()
@@ -147,6 +151,8 @@ class Cluster:
     def submit(self, *options: str, script: str = "sleep 3000") -> float:
         """Each of `options` makes a job. Returns the time at which the first sbatch started."""
         each = f"sbatch -Q --chdir={self.sandbox.shared} --wrap '{script}'"
+        if self._trial.side == TUNED:
+            each += tuned_job_options(self._trial.slurm)
         lines = ["echo $EPOCHREALTIME", *(f"{each} {own}" for own in options)]
         return float(self.sandbox.run("\n".join(lines)))
 

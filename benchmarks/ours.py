@@ -10,6 +10,7 @@ from pathlib import Path
 import cattrs
 
 from ..config.catalog import ec2_catalog
+from ..config.catalog.slurm_releases import SlurmRelease
 from ..config.export import export_config
 from ..config.loader import load_config
 from ..config.model import Market, PoolId
@@ -47,8 +48,8 @@ def write_release(layer: Path) -> Path:
 class Ours:
     loop_seconds = 2  # Hooks wake the manager, so only Slurm's one-second ticks matter.
 
-    def __init__(self, shape: Shape) -> None:
-        self._document = _settings_document(shape)
+    def __init__(self, shape: Shape, slurm: SlurmRelease) -> None:
+        self._document = _settings_document(shape, slurm)
         self._settings = parse_settings(self._document)
         self.template_tags = {
             each.id: {} for each in self._settings.resources.launch_templates.values()
@@ -151,7 +152,7 @@ def _cost_store(sandbox: Sandbox) -> Store:
     return Store(*(sandbox.root / path.relative_to("/") for path in (SHARED, LOCAL)))
 
 
-def _settings_document(shape: Shape) -> Json:
+def _settings_document(shape: Shape, slurm: SlurmRelease) -> Json:
     queues = {
         name: {
             "default": name == shape.pools[0].queue,
@@ -167,12 +168,12 @@ def _settings_document(shape: Shape) -> Json:
         }
         for name, pools in shape.queues.items()
     }
-    network = {"zones": [ZONE]}
+    keys = {"network": {"zones": [ZONE]}, "slurm": {"version": slurm.version}, "queues": queues}
     with tempfile.TemporaryDirectory() as folder:
-        text = json.dumps({"name": CLUSTER, "region": REGION, "network": network, "queues": queues})
+        text = json.dumps({"name": CLUSTER, "region": REGION, **keys})
         (path := Path(folder, "cluster.yaml")).write_text(text)
         config = load_config(path)
-    keys = {pool.template_key(market) for pool in config.pools() for market in pool.markets}
+    templates = {pool.template_key(market) for pool in config.pools() for market in pool.markets}
     return {
         "format": 1,
         "key": "settings/1",
@@ -184,6 +185,6 @@ def _settings_document(shape: Shape) -> Json:
             "subnets": {ZONE: SUBNET},
             "state_addresses": {},
             "controllers": [{"name": CONTROLLER, "zone": ZONE, "address": "127.0.0.1"}],
-            "launch_templates": {key: {"id": f"lt-{key}", "version": "1"} for key in keys},
+            "launch_templates": {key: {"id": f"lt-{key}", "version": "1"} for key in templates},
         },
     }

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..config.catalog import ec2_catalog
+from ..config.catalog.slurm_releases import SlurmRelease
 from ..localcloud.ec2.types import Instance
 from ..localcloud.machines.image import IMAGES
 from .aws import Aws
@@ -63,8 +64,10 @@ _SLURM = {
     "SelectTypeParameters": "CR_CPU",
 }
 
-# It is written for a later Slurm, in which `instanceid=` takes a list. Here the rest of such an
-# update goes first, and the ids follow one by one in the background, off its clock.
+_WRITTEN_FOR = "25.11"  # From there on, `instanceid=` takes a list, and a requeue can be expedited.
+
+# On an earlier Slurm, the rest of an update with such a list goes first, and the ids follow one by
+# one in the background, off its clock.
 _SCONTROL = """#!/bin/bash
 last=${!#}
 [[ $last == instanceid=*,* ]] || exec scontrol "$@"
@@ -74,6 +77,10 @@ IFS=, read -ra ids <<<"${last#instanceid=}"
 for n in "${!ids[@]}"; do echo "update nodename=${nodes[n]} instanceid=${ids[n]}"; done |
   setsid --fork scontrol >/dev/null 2>&1
 """
+
+
+def has_its_features(slurm: SlurmRelease) -> bool:
+    return slurm.version >= _WRITTEN_FOR
 
 
 def install(image: str) -> Path:
@@ -116,9 +123,12 @@ def compile_in(folder: Path, image: str) -> None:
 class Peer:
     loop_seconds = 60
 
-    def __init__(self, shape: Shape, strategy: str, settings: Mapping[str, str]) -> None:
+    def __init__(
+        self, shape: Shape, slurm: SlurmRelease, strategy: str, settings: Mapping[str, str]
+    ) -> None:
         """`settings` are an admin's own, for slurm.conf."""
         self._shape = shape
+        self._has_its_features = has_its_features(slurm)
         self._strategy = strategy
         self._settings = settings
         self.template_tags = {_template(pool): _tags(pool) for pool in shape.pools}
@@ -150,7 +160,9 @@ class Peer:
             "/opt/slurm/etc/pcluster/parallelcluster_partition_nodelist_mapping.json": json.dumps(
                 nodelists
             ),
-            "/opt/slurm/bin/scontrol": _SCONTROL,
+            "/opt/slurm/bin/scontrol": (
+                '#!/bin/sh\nexec scontrol "$@"\n' if self._has_its_features else _SCONTROL
+            ),
             "/opt/slurm/bin/sinfo": '#!/bin/sh\nexec /usr/bin/sinfo "$@"\n',
             # The real one starts Python, and asks DynamoDB.
             "/usr/local/bin/get-compute-fleet-status.sh": (
@@ -194,6 +206,8 @@ class Peer:
 
     def _slurm_conf(self, nodelists: Mapping[str, str]) -> str:
         settings = {**_SLURM, **self._settings, "SuspendTime": self._shape.idle_seconds}
+        if self._has_its_features:
+            settings["SlurmctldParameters"] += ",enable_expedited_requeue"
         lines = [f"{key}={value}" for key, value in settings.items()]
         for pool in self._shape.pools:
             known = ec2_catalog.instance_types()[pool.instance_type]

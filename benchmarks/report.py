@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..config.catalog.slurm_releases import DEFAULT
 from .cases import CASES
 from .cluster import OURS, TUNED
 from .plot import plot
@@ -12,9 +13,12 @@ from .rows import AHEAD, COMPARISONS, GROWTHS, MEASURES, Comparison, Spread, num
 from .running import Results
 
 _PAGE = Path(__file__).resolve().parents[1] / "docs/performance.md"
-_BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _BUSY = 0.75  # Of all cores. Past this, a run has probably waited for one.
 _PROCESSES = ("manager", "commands", "hooks", "slurmctld", "model")
+
+
+def results_file(slurm: str) -> Path:
+    return Path(__file__).with_name(f"results-{slurm}.json")
 
 
 def tables(document: Mapping[str, Any]) -> str:
@@ -22,9 +26,12 @@ def tables(document: Mapping[str, Any]) -> str:
 
 
 def publish(document: Mapping[str, Any]) -> None:
-    blocks = _blocks(document)
-    _PAGE.write_text(_BLOCK.sub(lambda m: f"{m[1]}{blocks[m[2]]}\n{m[3]}", _PAGE.read_text()))
-    _PAGE.with_suffix(".svg").write_text(plot(document["cases"]))
+    """The page marks each block that it wants with its name and release."""
+    blocks, slurm = _blocks(document), document["slurm"]
+    marked = re.compile(rf"(<!-- generated: (\w+)-{slurm} -->\n).*?(<!-- end -->)", re.DOTALL)
+    _PAGE.write_text(marked.sub(lambda m: f"{m[1]}{blocks[m[2]]}\n{m[3]}", _PAGE.read_text()))
+    if slurm == DEFAULT.version:
+        _PAGE.with_suffix(".svg").write_text(plot(document["cases"]))
 
 
 def _blocks(document: Mapping[str, Any]) -> dict[str, str]:

@@ -12,10 +12,11 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
+from ..config.catalog.slurm_releases import SlurmRelease
 from ..localcloud.machines.image import IMAGES
 from ..operations.local import rehearsal
 from . import ours, peer
@@ -40,7 +41,7 @@ class _Run:
 
 
 def run_cases(
-    chosen: Sequence[tuple[str, str]], runs: int, scale: float
+    chosen: Sequence[tuple[str, str]], runs: int, scale: float, slurm: SlurmRelease
 ) -> Iterator[tuple[Results, int]]:
     """Each is a case and a side. Yields each lane's results, and how many of its runs failed."""
     os.umask(0o022)
@@ -51,7 +52,7 @@ def run_cases(
         peer_layers = (str(peer.install(image)), image) if has_peer else ()
         for lane in Lane:
             planned = [
-                _Run(name, trial)
+                _Run(name, replace(trial, slurm=slurm))
                 for name, side in chosen
                 if CASES[name].lanes[side] is lane
                 for trial in _trials(
@@ -82,14 +83,14 @@ def _trials(
         [(slot + chance.random()) / count for slot in chance.sample(range(count), count)]
         for _ in range(3)
     ]
-    for phases in zip(*columns, strict=True):
+    for start, job, boot in zip(*columns, strict=True):
         folder = Path(tempfile.mkdtemp(dir=top))
         folder.chmod(0o755)
         # A peer that runs alone does so since it is quick, and waits for none of its timers.
         is_quick_peer = side != OURS and case.lanes[side] is Lane.ALONE
         if not case.has_phases or case.is_one_trial or is_quick_peer:
-            phases = (0, 0, 0)
-        yield Trial(side, folder, layers, scale * case.scale, runs, *phases)
+            start = job = boot = 0
+        yield Trial(side, folder, layers, scale * case.scale, runs, start, job, boot)
 
 
 def _side_by_side(waiting: list[_Run], lane: Lane) -> Iterator[_Run]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from ..config.catalog.slurm_releases import SlurmRelease
 from ..localcloud.constants import SYSTEM_PATH, sdk_environment
 from .shape import CONTROLLER, REGION
 
@@ -89,6 +90,12 @@ class Sandbox:
         if done.returncode:
             raise BenchmarkError(f"`{script[:200]}` failed: {done.stderr or done.stdout}")
         return done.stdout.strip()
+
+    def use(self, slurm: SlurmRelease) -> None:
+        if not slurm.is_the_systems:
+            self.run(f"for bin in bin sbin; do ln -sf {slurm.prefix}/$bin/* /usr/$bin; done")
+        if slurm.version not in (found := self.run("slurmctld -V")):
+            raise BenchmarkError(f"The image has {found}, and no Slurm {slurm.version}.")
 
     def detach(self, name: str, command: str) -> None:
         """It logs to NAME.log in the shared folder, and stays in our session for its priority."""

@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 
+from ..config.catalog.slurm_releases import DEFAULT
 from ..config.loader import load_config
 from ..config.model import Config
 from ..errors import SlurmtideError
@@ -23,10 +24,10 @@ from ..operations.estimate.model.timings import Timings
 from ..operations.estimate.prices import price_list
 from ..operations.estimate.replay import replay
 from .cluster import OURS, PEER
+from .report import results_file
 
 TYPE, CPUS = "c7i.2xlarge", 8
 
-_RESULTS = Path(__file__).with_name("results.json")
 PAGE = Path(__file__).resolve().parents[1] / "docs/performance.md"
 _PRICES = (f"{TYPE}=0.357", "gp3=0.08")  # List prices in us-east-1.
 _MEAN_TICK = 15  # Without our plugin, a job on booted nodes waits for Slurm's 30 s tick.
@@ -67,7 +68,7 @@ def idle_seconds(side: str) -> int:
 
 
 def measured() -> Results:
-    return json.loads(_RESULTS.read_text())["cases"]
+    return json.loads(results_file(DEFAULT.version).read_text())["cases"]
 
 
 def jobs_in(path: Path) -> JobLog:

@@ -7,15 +7,19 @@ from xml.etree import ElementTree
 import pytest
 from click.testing import CliRunner
 
+from slurmtide.benchmarks import report
 from slurmtide.benchmarks.__main__ import main
 from slurmtide.benchmarks.cluster import PEER, TUNED, Cluster, Trial
 from slurmtide.benchmarks.plot import plot
 from slurmtide.benchmarks.shape import Pool, Shape
 from slurmtide.benchmarks.tuning import DENIED
+from slurmtide.config.catalog.slurm_releases import RELEASES
+from support.slurm_release import TESTED
 
 
 def benchmarks(*arguments):
     command = [sys.executable, "-P", "-m", "slurmtide.benchmarks", *map(str, arguments)]
+    command.append(f"--slurm={TESTED.version}")
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -99,12 +103,44 @@ def test_the_tuned_peer_has_our_scheduler_settings_and_none_that_it_denies(tmp_p
     assert "slurmtide" not in " ".join(tuned.values())
 
 
+@pytest.mark.parametrize(("version", "is_new"), [("24.11", False), ("26.05", True)])
+def test_the_peer_has_what_it_is_written_for_where_slurm_offers_it(tmp_path, version, is_new):
+    def files(side):
+        trial = Trial(side, tmp_path, (), 1, 1, 0, 0, 0, RELEASES[version])
+        return Cluster(trial, Shape((Pool("q", "a", 2),))).side.files()
+
+    assert ("enable_expedited_requeue" in files(PEER)["/etc/slurm/slurm.conf"]) == is_new
+    assert ("requeue_delay=0" in files(TUNED)["/etc/slurm/slurm.conf"]) == is_new
+    assert ("instanceid" in files(PEER)["/opt/slurm/bin/scontrol"]) != is_new
+
+
+def test_results_of_two_releases_are_not_mixed_in_a_file(tmp_path):
+    document = {"cases": RESULTS, "machine": "it", "slurm": "26.05"}
+    (path := tmp_path / "results.json").write_text(json.dumps(document))
+
+    done = CliRunner().invoke(main, ["cold", "--slurm=24.11", f"--out={path}"])
+
+    assert (done.exit_code, "Give --slurm 26.05" in done.output) == (2, True)
+
+
+def test_a_release_publishes_into_its_own_blocks_alone(tmp_path, monkeypatch):
+    block = "<!-- generated: comparisons-{} -->\nold\n<!-- end -->\n".format
+    (page := tmp_path / "page.md").write_text(block("24.11") + block("26.05"))
+    monkeypatch.setattr(report, "_PAGE", page)
+
+    report.publish({"cases": RESULTS, "machine": "it", "slurm": "26.05"})
+
+    assert page.read_text().startswith(block("24.11"))
+    assert page.read_text().count("| Cold job") == 1
+    assert not page.with_suffix(".svg").exists()
+
+
 @pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="it needs root on Linux")
 def test_a_kept_side_runs_only_new_cases_and_those_of_cpu_time(tmp_path, monkeypatch):
     cases = RESULTS | {"steady": {PEER: samples(1)}}
     (path := tmp_path / "results.json").write_text(json.dumps({"cases": cases, "machine": "it"}))
 
-    def run_cases(chosen, runs, scale):
+    def run_cases(chosen, runs, scale, slurm):
         yield from (({case: {side: samples(7)}}, 0) for case, side in chosen)
 
     monkeypatch.setattr("slurmtide.benchmarks.__main__.run_cases", run_cases)
