@@ -10,6 +10,9 @@ typedef int select_function(job_record *job, bitmap *nodes, uint32_t fewest, uin
 			    void *reserved, void *will_run);
 static select_function *slurm_select;
 static int (*slurm_evaluate)(evaluation *);
+static bool (*slurm_allows_a_shortcut)(int topology);
+static int (*slurm_evaluate_one)(evaluation *, int node);
+static bool (*forget_counted_gres)(void *requests);
 
 /* Of sets that cost the same, the one with fewest nodes wins: each has a disk, and a boot. */
 enum { SURCHARGE = 100 }; /* As prices are, in millionths of a dollar an hour. */
@@ -20,7 +23,8 @@ typedef struct {
 	bitmap *chosen; /* By Slurm. */
 	bitmap *unlaunched; /* Powered down, and not yet given to any job. */
 	node_room *room; /* What each node can give this job, by Slurm's own count. */
-	uint32_t fewest_nodes, most_nodes;
+	uint32_t fewest_nodes, most_nodes; /* 0 until Slurm has worked out every node's room. */
+	bool needs_every_room;
 	gres_counts gpus;
 	/* The nodes to choose from, by kind. A kind with no pool is paid for already. */
 	kind kinds[MOST_KINDS];
@@ -43,6 +47,20 @@ static int evaluate(evaluation *nodes)
 		observed->most_nodes = nodes->max_nodes;
 	}
 	return slurm_evaluate(nodes);
+}
+
+/* Where Slurm has this, it takes the first node that fits a one-node job, and looks at no other. */
+static bool allows_a_shortcut(int topology)
+{
+	return !(observed && observed->needs_every_room) && slurm_allows_a_shortcut(topology);
+}
+
+/* That shortcut adds up the GPUs of all nodes that it has tried. For --gpus it then takes a node
+ * with too few, and the job holds up its queue for good. */
+static int evaluate_one(evaluation *nodes, int node)
+{
+	forget_counted_gres(nodes->job_ptr->gres_list_req);
+	return slurm_evaluate_one(nodes, node);
 }
 
 static int count_gpus(void *item, void *argument)
@@ -335,6 +353,14 @@ static int select_nodes_by_price(job_record *job, bitmap *nodes, uint32_t fewest
 
 	c.unlaunched = bit_copy(power_down_node_bitmap);
 	bit_and(c.unlaunched, idle_node_bitmap);
+	if (!bit_overlap_any(nodes, c.unlaunched) && !bit_overlap_any(nodes, table.kept_for_gpus))
+		goto done;
+	c.needs_every_room = true;
+	if (!c.most_nodes) {
+		bit_copybits(nodes, offered);
+		if (SELECT(nodes, NULL))
+			goto as_at_first;
+	}
 	if (wastes_gpus(&c)) {
 		bit_copybits(nodes, offered);
 		bit_and_not(nodes, table.kept_for_gpus);
@@ -366,7 +392,11 @@ done:
 
 static bool start_choosing_nodes(void)
 {
-	return KNOWS_THE_RECORDS &&
-	       redirect("topology_g_eval_nodes", evaluate, (void **) &slurm_evaluate) &&
+	if (!KNOWS_THE_RECORDS)
+		return false;
+	if ((forget_counted_gres = dlsym(RTLD_DEFAULT, "gres_sched_init")))
+		redirect("topology_g_eval_node", evaluate_one, (void **) &slurm_evaluate_one);
+	redirect("topology_g_allow_one_node", allows_a_shortcut, (void **) &slurm_allows_a_shortcut);
+	return redirect("topology_g_eval_nodes", evaluate, (void **) &slurm_evaluate) &&
 	       redirect("select_g_job_test", select_nodes_by_price, (void **) &slurm_select);
 }

@@ -122,6 +122,7 @@ typedef union { /* gres_state_t */
 typedef struct { uint16_t cpus, gpus; } node_room; /* How avail_res_t begins. */
 typedef union { /* topology_eval_t */
 	AT(16, node_room **avail_res_array);
+	AT(48, job_record *job_ptr);
 	AT(56, uint32_t max_nodes);
 	AT(72, uint32_t min_nodes);
 } evaluation;

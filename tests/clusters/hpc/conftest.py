@@ -63,7 +63,7 @@ class Controller(plain_slurm.PlainSlurm):
         self.apply(text, **options)
         state = paths.SLURM_STATE / "state"
         self.run(f"rm -rf {state} /var/log/slurm/slurm{{,ctl}}d.log; install -d -o slurm {state}")
-        self.run("rm -f /srv/slurm-*.out; slurmctld")
+        self.run(f"rm -f /srv/slurm-*.out {paths.PRICE_TABLE}; slurmctld")
         self._wait_until("scontrol show partitions")
 
     def stop(self, *pid_files):
@@ -98,6 +98,7 @@ class Controller(plain_slurm.PlainSlurm):
         # Without cgroups, no session can be adopted. A job's use is for sstat alone.
         usual = (" state file", "NOTE: Trying backup", "slurm_send_node_msg", "pam_slurm_adopt")
         usual += ("gathered, but not stored", "asked for it not to be stored")
+        usual += ("JobContainerType has been replaced",)  # Nodes on 24.11 know only that name.
         return [line for line in lines if not any(each in line for each in usual)]
 
 

@@ -36,8 +36,8 @@ class Priced:
         known = Prices({product(k, r): v for k, v in prices.items() for r in layout.regions})
         self.prices = {key: prices.get(p.instance_types[0]) for key, p in layout.pools.items()}
         self.table = price_table.price_table(self.settings, known)
-        self.set_table(self.table if has_table else "")
         slurm.start_afresh(text, accounting=accounting)
+        self.set_table(self.table if has_table else "")
         updates = (
             f"update nodename={fold(layout.dynamic[pool.id])} weight={weight}\n"
             for queue in layout.config.queues

@@ -8,10 +8,11 @@ from support.simulation.cluster import settings_for
 
 pytestmark = pytest.mark.cloud
 
-EVERY_TYPE = """
+IMAGE = "image: ami-0a64a64a64a64a64a"  # An arm64 pool needs one for a release that is built.
+EVERY_TYPE = f"""
 queues:
-  on: {select: {include: "*", group_by: type, max: 1}}
-  off: {select: {include: "*", group_by: type, max: 1, smt: false}}
+  on: {{select: {{include: "*", group_by: type, max: 1, {IMAGE}}}}}
+  off: {{select: {{include: "*", group_by: type, max: 1, smt: false, {IMAGE}}}}}
 """
 MIXED = """
 queues:
@@ -24,7 +25,7 @@ queues:
 
 
 def one_pool(keys):
-    return f"queues: {{q: {{pools: {{a: {{max: 2, {keys}}}}}}}}}"
+    return f"queues: {{q: {{pools: {{a: {{max: 2, {IMAGE}, {keys}}}}}}}}}"
 
 
 def node_of(slurm, job):
@@ -119,6 +120,13 @@ def test_gpu_jobs_go_to_the_gpu_pools_and_others_do_not(slurm):
     assert slurm.complaints() == []
 
 
+def test_a_one_node_job_passes_over_nodes_that_have_its_gpus_only_between_them(slurm):
+    slurm.start_afresh(MIXED.replace("g5.xlarge, max: 1", "g5.xlarge, max: 3"))
+
+    assert node_of(slurm, slurm.submit("-N1 --gpus=2")) == "q-dy-four-1"
+    assert slurm.complaints() == []
+
+
 @pytest.mark.slow
 def test_a_node_gets_gres_conf_from_the_controller_and_accounting_counts_its_gpus(slurm):
     slurm.start_slurmdbd()
@@ -127,10 +135,7 @@ def test_a_node_gets_gres_conf_from_the_controller_and_accounting_counts_its_gpu
 
     slurm.boot(node_of(slurm, jobs[0]), "package:1 core:24 pu:2")
 
-    def seen():
-        return slurm.attempt(f"cat /srv/slurm-{{{','.join(jobs)}}}.out").stdout.split()
-
-    wait_for(lambda: seen() == ["0,1", "2,3"], "each job to get its own GPUs", timeout=60)
+    slurm._wait_until(f"[ \"$(cat /srv/slurm-{{{','.join(jobs)}}}.out | xargs)\" = '0,1 2,3' ]")
     assert "Type=t4" in slurm.run("cat /var/lib/slurm/slurmd/conf-cache/gres.conf")
     wait_for(lambda: "gres/gpu=2" in slurm.run(f"sacct -nPX -j{jobs[0]} -oAllocTRES"), "sacct")
 

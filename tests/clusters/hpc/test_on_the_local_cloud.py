@@ -18,7 +18,7 @@ queues:
     default: true
     pools:
       x86: {instance_types: c5.xlarge, max: 1, smt: false}
-      arm: {instance_types: c7g.xlarge, max: 1}
+      arm: {instance_types: c7g.xlarge, max: 1, image: ami-0a64a64a64a64a64a}
       efa:
         instance_types: c6in.32xlarge
         max: 1
