@@ -9,7 +9,6 @@ from slurmtide.runtime.controller.apply.generated_files import controller_files
 from slurmtide.runtime.settings import Slurmdbd
 from support import plain_slurm
 from support.simulation.cluster import settings_for
-from support.slurm_release import TESTED
 
 # Nodes have no cgroups here, and no manager.
 SETTINGS = """
@@ -34,9 +33,7 @@ class Controller(plain_slurm.PlainSlurm):
             f"install -d -o slurm /run/slurmctld; cd {paths.BIN}; "
             f"for hook in {HOOKS}; do ln -sf /usr/bin/true $hook; done"
         )
-        if not TESTED.is_the_systems:
-            self.run(f"for bin in bin sbin; do ln -sf {TESTED.prefix}/$bin/* /usr/$bin; done")
-        build = plugin.compile_command(self.run("slurmctld -V"), plugin.library(TESTED))
+        build = plugin.compile_command(self.run("slurmctld -V"), plugin.library(self.release))
         self.run(shlex.join(build), plugin.source())
         # Slurm asks no more of a GPU than that its file is a device.
         self.run("for gpu in /dev/nvidia{0..7}; do touch $gpu; mount --bind /dev/null $gpu; done")
