@@ -85,6 +85,8 @@ class Permissions:
             [s3_arn(self.role, f"{self._data.bucket}/{SLURM_BUILDS}*")],
             wildcard_because="There is one for each release and architecture.",
         )
+        # Without this, S3 denies the look for one that is not there yet, which audits would flag.
+        self.allow(["s3:ListBucket"], [s3_arn(self.role, self._data.bucket)])
 
     def use_records(self, *actions: str) -> None:
         """Dumps of the accounting database: on their way to a server, or kept by an upgrade."""
