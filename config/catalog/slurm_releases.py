@@ -18,6 +18,8 @@ class SlurmRelease:
     checked_micros: range = field(compare=False, repr=False)
     # Lines for slurm.conf, which nodes of an earlier release must be able to read.
     settings: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    # State files that slurmctld insists on from its second start, and first saves after 5 minutes.
+    late_state_files: tuple[str, ...] = ()
     # Every host has this one, from install.sh. Any other lies beside it, in a folder of its own.
     is_the_systems: bool = False
     # slurmdbd passes a change of an account down the whole tree, not only to the next level.
@@ -91,6 +93,7 @@ _ROWS = (
         checked_micros=range(5, 6),  # A job's record grew after 26.05.3.
         # A --no-requeue job then outlives the loss of a node that it is still waiting for.
         settings={"SchedulerParameters": "requeue_on_resume_failure"},
+        late_state_files=("resv_state", "trigger_state", "fed_mgr_state"),
         updates_sub_accounts=True,
     ),
 )
