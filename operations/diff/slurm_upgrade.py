@@ -22,8 +22,7 @@ def upgrade_changes(old: Config, new: Config) -> Iterator[Change]:
         notes.append(f"Submitters go on working with {former}. Move them to {wanted} afterwards.")
     if new.on_premises:
         notes.append(
-            f"On-premises nodes go on working with {former}. Afterwards, drain each and install "
-            f"{wanted}: an srun of {wanted} cannot start tasks on it until then."
+            f"On-premises nodes go on working with {former}. Move them to {wanted} afterwards."
         )
     if new.slurm.plugstack:
         notes.append(
