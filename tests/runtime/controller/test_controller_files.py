@@ -1,5 +1,10 @@
+import re
+import shlex
 import subprocess
 
+import pytest
+
+from slurmtide.runtime import paths
 from slurmtide.runtime.controller.apply.generated_files import controller_files
 from support.commands import BIN
 from support.simulation.cluster import settings_for
@@ -120,3 +125,27 @@ slurm:
         "Epilog=/opt/tidy",
         "HealthCheckProgram=/nhc",
     ]
+
+
+@pytest.mark.parametrize(
+    ("status", "saved", "is_kept"),
+    [("1", False, False), ("1", True, True), ("KILL", False, True), ("0", False, True)],
+)
+def test_only_a_refusal_to_start_before_the_first_full_save_makes_the_next_start_a_first(
+    tmp_path, monkeypatch, status, saved, is_kept
+):
+    monkeypatch.delenv("SLURMTIDE_SET", raising=False)
+    settings = settings_for(QUEUES + "slurm: {version: 26.05}")[0]
+    monkeypatch.setattr(paths, "SLURM_STATE", tmp_path)
+    files = controller_files(settings)
+    (line,) = re.findall(r"ExecStopPost=-(.*)", "".join(files.values()))
+    (state := tmp_path / "state").mkdir()
+    for name in ["clustername", "job_state", "resv_state"] + [
+        "trigger_state",
+        "fed_mgr_state",
+    ] * saved:
+        (state / name).touch()
+
+    subprocess.run(shlex.split(line.replace("$$", "$")), env={"EXIT_STATUS": status}, check=False)
+
+    assert (state / "clustername").exists() == is_kept
