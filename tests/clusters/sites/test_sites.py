@@ -85,6 +85,7 @@ def test_a_job_runs_on_premises_where_the_manager_touches_nothing(sites):
 
     assert sites.output(sites.submit("hostname", "-ponprem", "-wrack1")) == "rack1\n"
     assert sites.alice("srun", "-ponprem", "-wrack1", "hostname") == "rack1\n"
+    assert sites.node("rack1", "Version").startswith("24.11")  # Debian's, whatever the cluster's.
     server = sites.run("awk", '$2 == "/home" {print $1}', "/etc/fstab", host="rack1").split(":")[0]
     connect = ("bash", "-c", f": </dev/tcp/{server}/2049")
     tries = (sites.attempt(*connect, host="rack1", user=each) for each in ("root", "alice"))
