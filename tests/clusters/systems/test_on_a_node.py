@@ -7,6 +7,7 @@ import pytest
 
 from support.commands import wait_for
 from support.local_cluster import LocalCluster
+from support.slurm_release import TESTED
 
 pytestmark = [pytest.mark.cloud, pytest.mark.slow]
 
@@ -74,6 +75,7 @@ def test_a_node_that_lacks_one_fails_its_boot_and_why_says_so(cluster, queue, co
     cluster.run("scancel", job)
 
 
+@pytest.mark.skipif(not TESTED.is_the_systems, reason="Debian testing's Slurm has no PMIx")
 def test_a_built_slurmd_starts_from_its_own_unit_and_gets_its_config(cluster, built):
     patterns = ("lib/slurm", "lib/libslurm*", "sbin/slurm*", "bin/srun", "lib/systemd/*/slurmd.*")
     parts = [path.relative_to(built) for each in patterns for path in built.glob(f"usr/{each}")]

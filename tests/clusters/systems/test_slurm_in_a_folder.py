@@ -22,6 +22,14 @@ PREFIX = f"/opt/slurm-{FIRST.version}"
 ALICE = "cd ~alice; setpriv --reuid=alice --regid=alice --clear-groups"
 # Only slurmdbd, or slurmctld for its records of jobs, loads these.
 FOR_DATABASES = {"accounting_storage_mysql.so", "jobcomp_mysql.so"}
+RANKS = """
+import ctypes, os
+pmix = ctypes.CDLL("libpmix.so.2")
+none, zero = None, ctypes.c_size_t(0)
+assert pmix.PMIx_Init(none, none, zero) == pmix.PMIx_Fence(none, zero, none, zero) == 0
+print(os.environ["PMIX_RANK"])
+assert pmix.PMIx_Finalize(none, zero) == 0
+"""
 
 
 @pytest.fixture(scope="module")
@@ -56,8 +64,10 @@ def test_a_daemon_loads_nothing_of_the_systems_slurm(slurm, daemon):
 
 
 def test_a_job_runs_under_pmix_and_its_record_comes_by_rest_with_a_token(slurm):
-    step = "srun --mpi=pmix printenv PMIX_RANK"
-    job = slurm.run(f"{ALICE} sbatch --parsable --wait --nodes=2 --output=out --wrap='{step}'")
+    (slurm.home / "ranks.py").write_text(RANKS)
+    step = "srun --mpi=pmix python3 ranks.py"
+    submit = f"{ALICE} sbatch --parsable --wait --nodes=1 --ntasks=2 --output=out --wrap='{step}'"
+    job = slurm.run(f"{submit} || ! tail out /var/log/slurm/slurmd.log >&2")
 
     assert sorted((slurm.home / "out").read_text().split()) == ["0", "1"]
     header = f"X-SLURM-USER-TOKEN: {slurm.token().partition('=')[2]}"

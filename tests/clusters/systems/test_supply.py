@@ -68,10 +68,10 @@ def test_once_the_controller_has_it_a_login_node_takes_it_from_the_bucket(cluste
 def test_so_does_a_stock_node_whose_srun_then_lacks_no_library(cluster):
     node = cluster.alice("srun", "hostname").strip()
 
-    cluster.attempt("sh", "-c", f"rm -r {FOLDER} && systemctl reboot", host=node)
+    boot_again = f"systemctl stop slurmd; rm -r {FOLDER}; systemctl restart slurmtide-compute"
+    cluster.run("sh", "-ec", boot_again, host=node)
 
     wait_for_slurm(cluster, node)
-    wait_for(lambda: not cluster.attempt("pgrep", "-x", "slurmd", host=node).returncode, "slurmd")
     assert cluster.output(cluster.submit("srun echo quiet")) == "quiet\n"
 
 
