@@ -45,9 +45,14 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    slow = [] if config.getoption("--full") else [i for i in items if i.get_closest_marker("slow")]
-    config.hook.pytest_deselected(items=slow)
-    items[:] = [item for item in items if item not in slow]
+    def is_wanted(item):
+        if item.get_closest_marker("slow") and not config.getoption("--full"):
+            return False
+        # The others run no real Slurm, and name their own releases.
+        return item.get_closest_marker("cloud") or not config.getoption("--slurm")
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
     if (sys.platform != "linux" or os.geteuid()) and not config.getoption("--require-cloud"):
         for item in items:
             if item.get_closest_marker("cloud"):
