@@ -29,15 +29,18 @@ class Both:
             raise CommandError(done.stderr)
         return done.stdout
 
-    def submit(self, nodes=1, requeue=True):
+    def submit(self, nodes=1, requeue=True, cpus=None, named=()):
         options = [
             f"-p{self.queue}",
             f"-N{nodes}",
-            "--exclusive",
+            f"-c{cpus}" if cpus else "--exclusive",
+            *(f"-w{name}" for name in named),
             "--requeue" if requeue else "--no-requeue",
         ]
         self.ids.append(self.cluster.submit("sleep 600", *options))
-        self.model.submit(self.queue, nodes=nodes, seconds=600, requeue=requeue)
+        self.model.submit(
+            self.queue, nodes=nodes, seconds=600, requeue=requeue, cpus=cpus, named=named
+        )
 
     def set_state(self, nodes, state, reason=None):
         for side in self.sides:
@@ -51,6 +54,16 @@ class Both:
     def update_job(self, number, *settings):
         for side, handle in zip(self.sides, (self.ids[number - 1], str(number)), strict=True):
             side.update_jobs([handle], *settings)
+
+    def hold(self, number):
+        for side, handle in zip(self.sides, (self.ids[number - 1], str(number)), strict=True):
+            side.hold([handle])
+
+    def boot(self, name):
+        """The model alone, for a node that the real manager boots."""
+        self.model.set_state(self.model.nodes[name], "power_up")
+        self.model.tick()
+        self.model.register(name, "i-0")
 
     def _told(self, side):
         state = side.read()
@@ -70,7 +83,14 @@ class Both:
         }
         jobs = sorted(state.jobs, key=lambda job: int(job.id))
         return nodes, [
-            (j.state, j.nodes, j.restarts, j.may_requeue, j.eligible_time > time.time() + 5)
+            (
+                j.state,
+                j.nodes,
+                j.restarts,
+                j.may_requeue,
+                j.has_hold,
+                j.eligible_time > time.time() + 5,
+            )
             for j in jobs
         ]
 
@@ -112,19 +132,35 @@ def test_giving_up_booting_nodes(cluster):
 def test_taking_down_a_busy_node(cluster):
     both, name = Both(cluster, "steady"), "steady-st-desk-1"
     cluster.run("systemctl", "stop", "slurmtide-manager")
-    both.model.set_state(both.model.nodes[name], "power_up")
-    both.model.tick()
-    both.model.register(name, "i-0")
-    both.submit()
+    both.boot(name)
+    both.submit(cpus=1)
+    both.submit(cpus=1)
+    both.agree()
+    both.hold(2)
     both.agree()
 
-    for state, reason in [
-        ("drain", "(Code:X)doubt"),
-        ("resume", None),
-        ("drain", "by hand"),
-        ("down", "(Code:X)dead"),
-        ("power_down_force", None),
-        ("resume", None),
-    ]:
+    for state, reason in [("drain", "(Code:X)doubt"), ("resume", None), ("drain", "by hand")]:
         both.set_state([name], state, reason)
         both.agree()
+    cluster.cloud.fault("kill", f"instance={name}")
+    wait_for(lambda: not cluster.live("steady"), "its instance to end")
+    for state, reason in [("down", "(Code:X)dead"), ("power_down_force", None), ("resume", None)]:
+        both.set_state([name], state, reason)
+        both.agree()
+
+
+def test_choosing_between_a_light_node_that_boots_and_a_heavy_one_that_is_up(cluster):
+    both, light, heavy = Both(cluster, "failover"), "failover-dy-small-1", "failover-dy-large-1"
+    both.boot(heavy)
+    both.submit(cpus=1, named=[heavy])
+    both.model.tick()
+    cluster.wait_for_job(both.ids[0], "RUNNING")
+    cluster.run("systemctl", "stop", "slurmtide-manager")
+    both.set_state([light], "power_up")
+    both.agree()
+
+    both.submit(cpus=1)
+
+    both.agree()
+    both.set_state([light], "down", "(Code:X)over")
+    both.set_state([light], "power_down_force")

@@ -13,10 +13,11 @@ REQUEUE_DELAY = 120
 
 @dataclass(frozen=True)
 class Traits:
-    """From Slurm's source, and not from the product's table of releases."""
+    """From Slurm itself, and not from the product's table of releases."""
 
     drops_instance_at_power_up: bool = False
     prefers_up_to_booting: bool = False
+    pings_off_nodes_at_resume: bool = True
     times_reboot_by_partition: bool = False
     knows_requeue_options: bool = False
     refusal_of_a_state: str = "Invalid node state specified"
@@ -27,6 +28,7 @@ TRAITS = {
     "26.05": Traits(
         drops_instance_at_power_up=True,
         prefers_up_to_booting=True,
+        pings_off_nodes_at_resume=False,
         times_reboot_by_partition=True,
         knows_requeue_options=True,
         refusal_of_a_state="Invalid node state transition",
@@ -336,7 +338,8 @@ class SlurmModel:
         if "POWERING_DOWN" in node.flags:
             node.flags = node.flags - {"POWERING_DOWN"} | {"POWERED_DOWN"}
             node.instance_id = ""
-        if node.down or "DRAIN" in node.flags:
+        is_pinged = self.traits.pings_off_nodes_at_resume or "POWERED_DOWN" not in node.flags
+        if is_pinged and (node.down or "DRAIN" in node.flags):
             node.flags.add("NOT_RESPONDING")
         return self.set_state(node, "idle")
 
