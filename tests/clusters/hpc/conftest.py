@@ -60,6 +60,7 @@ class Controller(plain_slurm.PlainSlurm):
         self.apply(text, **options)
         state = paths.SLURM_STATE / "state"
         self.run(f"rm -rf {state} /var/log/slurm/slurm{{,ctl}}d.log; install -d -o slurm {state}")
+        self.run("rm -rf /var/lib/slurm/slurmd/*")  # An earlier job may have had the same id.
         self.run(f"rm -f /srv/slurm-*.out {paths.PRICE_TABLE}; slurmctld")
         self._wait_until("scontrol show partitions")
 
