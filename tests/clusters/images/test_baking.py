@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from support.commands import succeeded, wait_for
+from support.slurm_release import TESTED
 
 pytestmark = [pytest.mark.cloud, pytest.mark.slow]
 
@@ -232,11 +233,12 @@ def test_in_an_existing_vpc_a_bake_uses_its_subnet_and_another_type_in_a_shortag
     subnet = oven.admin("ec2.create_subnet", **place)["Subnet"]["SubnetId"]
     network = f"network: {{vpc_id: {vpc}, subnets: [{subnet}]}}"
     hollow_cluster(oven, f"{network}\nimages: {{d: {{os: debian13}}}}")
-    oven.cloud.fault("capacity", "type=m7i.large")
+    size = "large" if TESTED.is_the_systems else "xlarge"  # That one compiles Slurm.
+    oven.cloud.fault("capacity", f"type=m7i.{size}")
     with oven.started("image", "build", oven.file) as process:
         instance = oven.report_done("d")
         said = process.communicate(timeout=120)[1]
 
     assert process.returncode == 0, said
-    assert (instance["type"], instance["subnet"]["SubnetId"]) == ("m6i.large", subnet)
+    assert (instance["type"], instance["subnet"]["SubnetId"]) == (f"m6i.{size}", subnet)
     assert instance["address"].startswith("10.77.0.")

@@ -77,7 +77,10 @@ def test_ranks_on_two_nodes_find_each_other_through_pmix(slurm):
         f"gcc -x c - -o /usr/bin/sum-by-pmix -I{pmix}/include -L{pmix}/lib -lpmix", SUM_BY_PMIX
     )
 
-    sums = slurm.run(f"{ALICE} srun --mpi=pmix --nodes=2 --ntasks=4 sum-by-pmix")
+    # These nodes share /tmp, and would race to make this folder.
+    steps = "mkdir /tmp/spmix_appdir_$(id -u)_$SLURM_JOB_ID.0; srun --mpi=pmix sum-by-pmix"
+
+    sums = slurm.run(f"{ALICE} salloc --nodes=2 --ntasks=4 sh -ec '{steps}'")
 
     assert sums.split() == ["10"] * 4
 
