@@ -77,6 +77,8 @@ IFS=, read -ra ids <<<"${last#instanceid=}"
 for n in "${!ids[@]}"; do echo "update nodename=${nodes[n]} instanceid=${ids[n]}"; done |
   setsid --fork scontrol >/dev/null 2>&1
 """
+# slurm_resume fails on a member that it does not know, and 26.05 gives each job two more.
+_COPY = """sed -E 's/"(exclusive|priority)": *("[^"]*"|[0-9]+),//g'"""
 
 
 def has_its_features(slurm: SlurmRelease) -> bool:
@@ -170,7 +172,7 @@ class Peer:
             ),
             f"{_SCRIPTS}/slurm_resume": (
                 f"#!/bin/bash\nexport PATH=/usr/bin\necho $EPOCHREALTIME >>{_LOGS}/resumes\n"
-                'copy=$(mktemp); cat "$SLURM_RESUME_FILE" >"$copy"; chmod 644 "$copy"\n'
+                f'copy=$(mktemp); {_COPY} "$SLURM_RESUME_FILE" >"$copy"; chmod 644 "$copy"\n'
                 f'sudo -u {_ADMIN} env SLURM_RESUME_FILE="$copy" {_program("slurm_resume")} "$@"\n'
             ),
             f"{_SCRIPTS}/slurm_suspend": (
