@@ -39,6 +39,7 @@ ACTIVE = Path("/run/slurmctld/in-charge")
 OWN_SLURM_CONF = Path("/etc/slurmtide/slurm.conf")
 OWN_SLURM = {"SLURM_CONF": str(OWN_SLURM_CONF)}  # As a command's environment.
 NODES_SLURM = {"SLURM_CONF": "/run/slurm/conf/slurm.conf"}  # slurmd's copy of the controller's.
+NEXT_JOB_ID = SLURM_STATE / "state/next-job-id"
 ENDED_JOBS = SLURM_STATE / "state/ended-jobs.log"  # For their cost, if no history is kept.
 JOB_HISTORY = SLURM_STATE / "history/jobs"
 MAIL_SPOOL = SLURM_STATE / "mail"

@@ -185,6 +185,10 @@ class Config:
             **({"accounting": (host, 1)} if host else {}),
         }
 
+    def static_host_names(self) -> list[str]:
+        roles = self.static_hosts().items()
+        return [f"{role}-{n + 1}" for role, (_, count) in roles for n in range(count)]
+
     def owners(self) -> list[Hosts | Queue]:
         """All that has scripts and access to AWS."""
         return [*(keys for keys, _ in self.static_hosts().values()), *self.queues.values()]

@@ -123,6 +123,8 @@ def _apply(host: Host, key: str) -> None:
     except CommandError:
         undo_scripts()
         raise
+    if wanted > present:
+        plugin.provide(wanted)  # So that the pause has no compiling in it.
     with switched(host, present, wanted):
         if not plugin.provide():
             new |= {p: plugin.left_out(new[p]) for p in (paths.SLURM_CONF, paths.OWN_SLURM_CONF)}

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from ...config.catalog.slurm_releases import FIRST, RELEASES, SlurmRelease
 
+SLURMCTLD = "/usr/sbin/slurmctld"
+
 _ASIDE = Path("/usr/lib/slurmtide/system-slurm")
 _PAM_MODULE = "pam_slurm_adopt.so"
 _SLURMDBD = Path("/usr/sbin/slurmdbd")

@@ -1,14 +1,13 @@
 """The accounting host's agent. It applies new settings first, as slurmctld needs slurmdbd."""
 
 import json
-import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from ...config.catalog.slurm_releases import FIRST, RELEASES, SlurmRelease
 from ...contracts import items
-from ...contracts.names import ACCOUNTING_HOST, SLURMDBD_PORT, controller_name
+from ...contracts.names import ACCOUNTING_HOST, SLURMDBD_PORT
 from ...waiting import wait_until
 from .. import files, paths
 from ..commands import CommandError, run
@@ -23,6 +22,7 @@ from ..host.system import this_system
 from ..settings import Settings
 from ..slurm.slurmdbd_conf import slurmdbd_conf
 from ..units import starting, state_of
+from .controller_answers import wait_for_answer
 from .database_server import Server
 from .record_import import take_records
 
@@ -82,13 +82,10 @@ def _releases(host: Host, settings: Settings) -> tuple[SlurmRelease, SlurmReleas
         present = RELEASES[applied.get("slurm", FIRST.version)]
         if release_for(settings, desired, present) == present:
             return present, present
-    revision = desired["revision"]
-    while host.table.get(*items.DESIRED)["revision"] == revision:
-        order: items.SlurmdbdOrder | None = host.table.get(*items.SLURMDBD_ORDER)
-        if order and order["revision"] == revision:
-            return RELEASES[order["former"]], RELEASES[order["wanted"]]
-        time.sleep(0.5)
-    raise CommandError(f"the deploy ended before {controller_name(1)} had named Slurm's release.")
+    order: items.SlurmdbdOrder = wait_for_answer(
+        host, items.SLURMDBD_ORDER, desired["revision"], "named Slurm's release"
+    )
+    return RELEASES[order["former"]], RELEASES[order["wanted"]]
 
 
 def _authorities(settings: Settings) -> str:

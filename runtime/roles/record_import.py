@@ -1,13 +1,12 @@
 """Takes the embedded database's records into a server that the cluster is moving to."""
 
 import logging
-import time
 
 from ...contracts import items
 from ...contracts.names import MOVING_RECORDS
-from ..commands import CommandError
 from ..host.instance import Host
 from ..settings import Settings
+from .controller_answers import wait_for_answer
 from .database_server import Server
 
 log = logging.getLogger(__name__)
@@ -28,9 +27,7 @@ def _ask_the_controller(host: Host) -> bool:
     """Returns whether it had any records to put in the bucket."""
     revision = host.table.get(*items.DESIRED)["revision"]
     host.table.put(*items.RECORDS_WANTED, {"revision": revision})
-    while host.table.get(*items.DESIRED)["revision"] == revision:
-        sent: items.RecordsSent | None = host.table.get(*items.RECORDS_SENT)
-        if sent and sent["revision"] == revision:
-            return sent["has_records"]
-        time.sleep(0.5)
-    raise CommandError("the deploy ended before the first controller had sent its records.")
+    sent: items.RecordsSent = wait_for_answer(
+        host, items.RECORDS_SENT, revision, "sent its records"
+    )
+    return sent["has_records"]

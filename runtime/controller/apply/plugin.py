@@ -15,13 +15,12 @@ from pathlib import Path
 from ....config.catalog.slurm_releases import RELEASES, SlurmRelease
 from ... import files, paths
 from ...commands import CommandError, run
-from ...host.slurm_links import release_in_use
+from ...host.slurm_links import SLURMCTLD, release_in_use
 from .hooks import PROLOG_TIME
 from .slurm_files import note_as_loaded
 
 NAME = "slurmtide"
 
-_SLURMCTLD = "/usr/sbin/slurmctld"
 # Each uses only those before it.
 _SOURCES = ("slurmctld", "redirect", "cheapest_set", "price_table", "node_choice", "main")
 _DIGESTS = Path("/var/lib/slurmtide")  # Of each release's last build, and of its inputs.
@@ -48,7 +47,7 @@ def compile_command(slurm_version: str, target: Path) -> list[str]:
     }
     places = {
         "AT_WORK": _PID_FILE,
-        "JOB_IDS": paths.SLURM_STATE / "state/next-job-id",
+        "JOB_IDS": paths.NEXT_JOB_ID,
         "MAIL_NOTICE": paths.MAIL_NOTICE,
         "MANAGER_SOCKET": paths.MANAGER_SOCKET,
         "NEW_USERS": paths.NEW_USERS,
@@ -67,7 +66,7 @@ def compile_command(slurm_version: str, target: Path) -> list[str]:
 
 
 def library(release: SlurmRelease | None = None) -> Path:
-    release = release or release_in_use(_SLURMCTLD)
+    release = release or release_in_use(SLURMCTLD)
     debians = f"{sysconfig.get_config_var('MULTIARCH')}/slurm-wlm"
     folder = debians if release.is_the_systems else "slurm"
     return Path(release.prefix, "lib", folder, f"job_submit_{NAME}.so")
@@ -76,7 +75,7 @@ def library(release: SlurmRelease | None = None) -> Path:
 def provide(release: SlurmRelease | None = None) -> bool:
     """For the release in use, or a later one. Returns whether slurm.conf can name the plugin."""
     try:
-        _build_unless_current(release or release_in_use(_SLURMCTLD))
+        _build_unless_current(release or release_in_use(SLURMCTLD))
     except (CommandError, OSError) as error:
         words = str(error).rpartition("` ")[2]
         files.write(_FAILURE, f"it could not be built: gcc {words[:300]}")

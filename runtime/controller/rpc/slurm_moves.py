@@ -23,8 +23,7 @@ def move_slurm(command: MoveSlurmCommand) -> str:
     if host.table.get(*items.DESIRED)["revision"] != revision:
         desired: items.Desired = {"key": key, "revision": revision, "slurm": version}
         host.table.put(*items.DESIRED, desired)
-    roles = host.fetch_settings(key).config.static_hosts().items()
-    names = [f"{role}-{n + 1}" for role, (_, count) in roles for n in range(count)]
+    names = host.fetch_settings(key).config.static_host_names()
     results = {name: host.table.get(*items.result_key(name)) or {} for name in names}
     results = {name: each for name, each in results.items() if each.get("revision") == revision}
     for name, result in results.items():

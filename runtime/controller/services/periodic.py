@@ -62,9 +62,7 @@ def _gather_daemons(host: Host) -> None:
     """Only root can read the table, and `status` is for anyone."""
     if not (paths.ACTIVE.exists() and paths.SETTINGS.exists()):
         return
-    roles = settings_in_force().config.static_hosts().items()
-    names = {f"{role}-{n + 1}" for role, (_, count) in roles for n in range(count)}
-    others = names - {controller_name(host.slot)}
+    others = set(settings_in_force().config.static_host_names()) - {controller_name(host.slot)}
     down = {name: (host.table.get(*daemons_key(name)) or {}).get("down", []) for name in others}
     files.write(paths.DAEMONS_DOWN, json.dumps(down))
 

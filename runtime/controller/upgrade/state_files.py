@@ -17,7 +17,7 @@ BACKUPS = paths.SLURM_STATE / "state-backups"
 _HEADER = b"\0\0\0\x11PROTOCOL_VERSION\0"
 _JOBS = "job_state"
 # Ours, which a restore must not turn back: no job id may come twice, and no cost be forgotten.
-_KEPT = ("next-job-id", paths.ENDED_JOBS.name)
+_KEPT = (paths.NEXT_JOB_ID.name, paths.ENDED_JOBS.name)
 _TIME_TO_WRITE_A_JOB = 60
 _TIME_TO_COPY = 3600
 

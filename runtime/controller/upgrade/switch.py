@@ -11,7 +11,7 @@ from ... import paths
 from ...commands import CommandError, NoAnswerError, run
 from ...host.database_upgrade import REPLACED
 from ...host.instance import Host
-from ...host.slurm_links import release_in_use, use_slurm
+from ...host.slurm_links import SLURMCTLD, release_in_use, use_slurm
 from ...slurm.client import Slurm
 from ...units import state_of
 from ..apply.activate import start_services
@@ -19,17 +19,15 @@ from ..apply.partitions import paused
 from ..peers import stand_backups_aside
 from . import restored_jobs, state_files
 
-_SLURMCTLD = "/usr/sbin/slurmctld"
-
 
 def present_release() -> SlurmRelease | None:
     """None for a cluster that has never run. A slurmctld in charge may have saved nothing yet."""
-    return release_in_use(_SLURMCTLD) if paths.ACTIVE.exists() else state_files.written_by()
+    return release_in_use(SLURMCTLD) if paths.ACTIVE.exists() else state_files.written_by()
 
 
 def use_own_release(release: SlurmRelease) -> None:
     """For a controller that is new, stands by, or was cut short."""
-    if release_in_use(_SLURMCTLD) != release and state_of("slurmctld") != "inactive":
+    if release_in_use(SLURMCTLD) != release and state_of("slurmctld") != "inactive":
         _stop()
         if (state_files.written_by() or release) > release:
             raise NoAnswerError("slurmctld has converted its state meanwhile")
@@ -57,7 +55,7 @@ def _upgraded(host: Host, former: SlurmRelease, wanted: SlurmRelease) -> Iterato
             if state_files.written_by() == former:
                 state_files.finish_copy(backup)
                 restored_jobs.keep_partition_states(backup)
-                note_backup(host, former, wanted)
+                _note_backup(host, former, wanted)
             use_slurm(wanted)
             yield
         except (CommandError, OSError) as error:
@@ -66,7 +64,7 @@ def _upgraded(host: Host, former: SlurmRelease, wanted: SlurmRelease) -> Iterato
             raise CommandError(f"{error}\n{_go_back(former, wanted)}") from None
 
 
-def note_backup(host: Host, former: SlurmRelease, wanted: SlurmRelease) -> None:
+def _note_backup(host: Host, former: SlurmRelease, wanted: SlurmRelease) -> None:
     backup: items.SlurmBackup = {
         "version": former.version,
         "upgraded_to": wanted.version,
@@ -77,16 +75,16 @@ def note_backup(host: Host, former: SlurmRelease, wanted: SlurmRelease) -> None:
 
 def follow_state() -> None:
     """After a failed start. Another try in the new release could still convert the state."""
-    if state_files.written_by() not in (None, release_in_use(_SLURMCTLD)):
+    if state_files.written_by() not in (None, release_in_use(SLURMCTLD)):
         _stop()  # It may convert it even now.
-        use_slurm(state_files.written_by() or release_in_use(_SLURMCTLD))
+        use_slurm(state_files.written_by() or release_in_use(SLURMCTLD))
 
 
 def _go_back(former: SlurmRelease, wanted: SlurmRelease) -> str:
     follow_state()
     with suppress(CommandError):
         start_services()
-    if release_in_use(_SLURMCTLD) == former:
+    if release_in_use(SLURMCTLD) == former:
         return f"Slurm's state is not converted, and the controllers stay at {former.version}."
     name = state_files.backup_folder(wanted).name
     return f"Slurm's state is converted. To go back, run `slurmtide restore FILE slurm {name}`."
