@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import filterfalse
+from operator import itemgetter
 from typing import Any
 
 from botocore.exceptions import ClientError, ConnectionError, HTTPClientError
@@ -22,6 +24,7 @@ from .times import look_back
 
 _Event = dict[str, Any]
 
+_TIME = itemgetter("timestamp")
 _FOLLOW_SECONDS = 3
 # A line has the time at which it was written. Those of a boot are sent when that is over.
 _LATEST_ARRIVAL = 300
@@ -54,17 +57,35 @@ class _Search:
         # The ways of slurmctld, slurmd, slurmstepd, the kernel and our own events.
         before = r'job ?id=|stepid=|job[ _]|"job": "|(?<![\w\]])\[(?=\S+\.\w+\])|jobid=\S+\('
         self._names_the_job = re.compile(rf"(?i)(?:{before}){command.job}(?!\d)")
+        self._sluids: set[str] = set()
 
     def since(self, start: float) -> Iterator[_Event]:
-        """CloudWatch narrows it down by a phrase, which also finds job 112 for job 12."""
-        node, job = self._node, self._job
-        found = [self._filter(start, prefix, job) for prefix in self._prefixes()]
+        if not self._job:
+            return self._with(start, None)
+        # CloudWatch narrows it down by a phrase, which also finds job 112 for job 12.
+        found = [filter(self._has_the_id, self._with(start, self._job))]
+        self._note_sluids(start)
+        found += (filterfalse(self._has_the_id, self._with(start, each)) for each in self._sluids)
+        return heapq.merge(*found, key=_TIME)
+
+    def _has_the_id(self, event: _Event) -> bool:
+        return bool(self._names_the_job.search(event["message"]))
+
+    def _note_sluids(self, start: float) -> None:
+        """Slurm 26.05 names a job's cgroup by one, so the kernel's lines have no job id."""
+        phrase = f"JobId={self._job} SLUID="
+        for prefix in self._prefixes():
+            for event in self._filter(start, prefix, phrase):
+                self._sluids.update(re.findall(rf"{phrase}(s[0-9A-Z]{{13}})", event["message"]))
+
+    def _with(self, start: float, phrase: str | None) -> Iterator[_Event]:
+        node = self._node
+        found = [self._filter(start, prefix, phrase) for prefix in self._prefixes()]
         if node:
             names_the_node = re.compile(rf"(?<![\w-]){node}(?![\w-])").search
             events = self._filter(start, "events", node)
             found.append(event for event in events if names_the_node(event["message"]))
-        merged = heapq.merge(*found, key=lambda event: event["timestamp"])
-        return (each for each in merged if not job or self._names_the_job.search(each["message"]))
+        return heapq.merge(*found, key=_TIME)
 
     def _prefixes(self) -> list[str | None]:
         if not (node := self._node):

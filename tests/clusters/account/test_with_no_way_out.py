@@ -5,6 +5,7 @@ import pytest
 
 from support.commands import succeeded, wait_for
 from support.local_cluster import LocalCluster
+from support.slurm_release import launch_line
 
 from .conftest import Workplace
 
@@ -95,7 +96,7 @@ def test_with_endpoints_no_host_asks_for_a_name_that_the_stack_does_not_serve(tm
             return {e["service"] for e in calls if e["role"].startswith(("lab-Con", "lab-Compute"))}
 
         wait_for(lambda: called() >= services, "the hosts to have called every service")
-        wait_for(lambda: "batch job 1 " in work.command("logs", "--job=1").stdout, "slurmd's log")
+        wait_for(lambda: launch_line(1) in work.command("logs", "--job=1").stdout, "slurmd's log")
         assert work.cloud_log("unreachable") == []
         assert work.attempt("getent", "hosts", "sts.amazonaws.com").returncode
         assert "ENDPOINT_URL" not in work.run("systemctl", "show-environment")
@@ -112,7 +113,7 @@ def test_a_proxy_holds_from_the_first_package_to_a_job_and_for_a_bake(tmp_path):
 
         assert work.output(work.submit(JOB)) == "ACGT\n123456789012\n"
         assert succeeded(work.command("ssh", "--", "printenv", "https_proxy")).endswith(":3128\n")
-        wait_for(lambda: "batch job 1 " in work.command("logs", "--job=1").stdout, "slurmd's log")
+        wait_for(lambda: launch_line(1) in work.command("logs", "--job=1").stdout, "slurmd's log")
         log = work.run("cat", "/var/log/proxy", host="proxy")
         # Once for the bake, and once for the controller.
         assert log.count("GET http://deb.debian.org/localcloud/./munge_") == 2

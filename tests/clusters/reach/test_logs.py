@@ -8,6 +8,7 @@ import pytest
 from slurmtide.operations.local.rehearsal import workstation_command
 from slurmtide.runtime.node_logs.selection import BURST_BYTES
 from support.commands import succeeded, wait_for
+from support.slurm_release import launch_line
 
 from .conftest import FILE
 
@@ -22,7 +23,7 @@ def test_a_terminated_nodes_slurmd_log_is_there(cluster, admin):
     of_the_node = succeeded(admin("logs", "--node", "brief-dy-small-1"))
     of_the_job = json.loads(succeeded(admin("logs", "--job", job, "--json")))
 
-    for words in ("slurmd version", "slurmtide: this is", f"batch job {job} ", "events boot: "):
+    for words in ("slurmd version", "slurmtide: this is", launch_line(job), "events boot: "):
         assert of_the_node.count(words) == 1, words
     assert "forged" not in of_the_node
     assert "compute-st" not in of_the_node
@@ -63,10 +64,10 @@ def test_an_outage_holds_up_no_job_and_the_last_lines_go_at_shutdown(cluster, ad
     sent = succeeded(admin("logs", "--node", node))
     cluster.run("systemctl", "start", "slurmd", "slurmtide-logs", host=node)
 
-    assert f"batch job {job} " in sent
+    assert launch_line(job) in sent
     assert "Stopped slurmd.service" in sent
     wait_for(lambda: admin("logs", "--node", node).stdout.count("slurmd version") > 1, "more")
-    assert admin("logs", "--node", node).stdout.count(f"batch job {job} ") == 1
+    assert admin("logs", "--node", node).stdout.count(launch_line(job)) == 1
 
 
 def test_a_flood_is_cut_off_and_hides_no_other_source(cluster, admin):
@@ -75,7 +76,7 @@ def test_a_flood_is_cut_off_and_hides_no_other_source(cluster, admin):
     cluster.run("sh", "-c", flood, host=node)
     job = cluster.submit("true", "-pcompute", f"-w{node}")
 
-    wait_for(lambda: f"batch job {job} " in admin("logs", "--node", node).stdout, "slurmd's line")
+    wait_for(lambda: launch_line(job) in admin("logs", "--node", node).stdout, "slurmd's line")
 
     lines = [each["message"] for each in json.loads(admin("logs", "--node", node, "--json").stdout)]
     assert BURST_BYTES * 0.9 < lines.count("0" * 1000) * 1000 < BURST_BYTES

@@ -54,6 +54,23 @@ def test_a_job_is_found_in_each_programs_words_and_no_other_job(show):
     assert [each["message"] for each in found] == its
 
 
+def test_a_kill_for_memory_is_found_where_the_cgroup_has_the_sluid_for_its_name(show):
+    """The job was requeued, which gave it a second one."""
+    runs = [(12, "sA11MB89NP3400"), (112, "sA11MB89NP3D00"), (12, "sA11MB89NP3R00")]
+    lines = [
+        line
+        for job, sluid in runs
+        for line in (
+            f"Launching batch JobId={job} SLUID={sluid} for UID 2001",
+            f"kernel: oom_memcg=/system.slice/slurmstepd.scope/{sluid}/step_batch",
+        )
+    ]
+
+    found = json.loads(show(lines, job="12", json=True).out)
+
+    assert sorted(each["message"] for each in found) == sorted(lines[:2] + lines[4:])
+
+
 def test_a_line_can_neither_drive_the_terminal_nor_pose_as_another(show):
     (line,) = show(["a\x1b]0;x\x07\n2027 b\u202e\x9b\tc"]).out.splitlines()
 
