@@ -22,6 +22,8 @@ def run_slurm(argv: Sequence[str], timeout: float = 20, user: str | None = None)
     # With FederationParameters=fed_display, Slurm would also list the siblings' nodes and jobs.
     env |= dict.fromkeys(("SCONTROL_LOCAL", "SINFO_LOCAL", "SQUEUE_LOCAL"), "1")
     env |= {**paths.OWN_SLURM, "SLURM_TIME_FORMAT": "%s"}
+    # With no TZ, glibc looks at that file again for each time printed: half of squeue's work.
+    env["TZ"] = os.environ.get("TZ", ":/etc/localtime")
     try:
         # A pipe gives megabytes in small pieces, and each would wait for the interpreter's lock.
         with open(os.memfd_create("answer"), "w+", errors="replace") as answer:
