@@ -133,6 +133,7 @@ class _OnJob:
 class UpdateJob(_OnJob):
     comment: str
     may_requeue: bool | None = None
+    is_rest_of_array: bool = False
 
 
 @dataclass(frozen=True, slots=True)

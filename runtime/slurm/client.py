@@ -6,6 +6,7 @@ from typing import Literal
 
 from .. import paths
 from ..commands import CommandError
+from .arrays import by_array, rests_of_arrays
 from .assoc_mgr import Limits, parse_limits
 from .job_details import QUEUED_FIELDS, RECORDED_FIELDS, JobDetails, job_details, parse_recorded
 from .parsing import (
@@ -86,6 +87,18 @@ class Slurm:
         return parse_messages_under_way(self._run(["sdiag"]))
 
     def jobs(self, *options: str) -> tuple[Job, ...]:
+        jobs = self._listed(*options)
+        if options or not any(job.is_rest_of_array for job in jobs):
+            return jobs
+        # squeue folds a requeued task into the line of those that have yet to start. It is shown
+        # when asked for by its own id, and only a listing of all tasks has that.
+        known = {job.id: job for job in jobs}
+        hidden = set(self._squeue(["JobID"], "--array").split(f"{JOB_END}\n")[:-1]) - known.keys()
+        for batch in _batches(sorted(hidden)):
+            known |= {job.id: job for job in self._listed(f"--jobs={','.join(batch)}")}
+        return tuple(known.values())
+
+    def _listed(self, *options: str) -> tuple[Job, ...]:
         try:
             return parse_jobs(self._squeue(JOB_FIELDS, *options), None if options else self._jobs)
         except ValueError as error:
@@ -141,7 +154,15 @@ class Slurm:
             self._update("nodename", batch, f"nodeaddr={addresses}")
 
     def update_jobs(self, handles: Iterable[str], *settings: str) -> None:
-        self._update("jobid", handles, *settings)
+        for batch in _batches(handles):
+            self._update("jobid", by_array(batch), *settings)
+
+    def update_waiting_tasks(self, arrays: Iterable[str], *settings: str) -> None:
+        """Those that have never started, which share a record. The array's id would also mean all
+        others. And they go in one request, or Slurm would give each a record of its own."""
+        rows, ids = self.rows(("JobID", "JobArrayID"), "--array", "--states=PENDING"), set(arrays)
+        for tasks in rests_of_arrays(task for id_, task in rows if id_ in ids):
+            self._update("jobid", [tasks], *settings)
 
     def hold(self, handles: Iterable[str]) -> None:
         """A user hold, so that the jobs' owners can release them."""

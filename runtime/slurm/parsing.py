@@ -184,4 +184,5 @@ def _job(record: str) -> Job:
         "" if comment == "(null)" else comment,
         intern(uid),
         f"{required},{excluded}".strip(","),
+        "_[" in handle,
     )

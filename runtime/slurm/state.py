@@ -113,6 +113,7 @@ class Job(NamedTuple):
     admin_comment: str = ""
     uid: str = ""
     named_nodes: str = ""  # Those that it asks for or excludes, in Slurm's short form.
+    is_rest_of_array: bool = False  # It stands for all the tasks that have yet to start.
 
     @property
     def is_starting(self) -> bool:

@@ -7,12 +7,14 @@ from pathlib import Path
 
 from slurmtide.localcloud.machines.image import mariadb_layers
 from slurmtide.operations.local import rehearsal
+from slurmtide.runtime.commands import CommandError
 
 from .commands import succeeded, wait_for
 from .slurm_release import TESTED
 
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 SYSTEMS_OWN = "/usr/lib/system-slurm"  # Its clients, when those of another release are in use.
+AS_ALICE = "setpriv --reuid=alice --regid=alice --clear-groups"
 _CLIENTS = ("sbatch", "squeue", "sacct", "scancel")
 JWT = "AuthAltTypes=auth/jwt\nAuthAltParameters=jwt_key=/etc/slurm/jwt.key\n"
 SLURM_CONF = f"""{JWT}ClusterName=plain
@@ -31,6 +33,8 @@ SelectTypeParameters=CR_Core_Memory
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 DefMemPerCPU=10
 MessageTimeout=3
+MaxArraySize=50001
+MaxJobCount=100000
 Licenses=vcs:4
 GresTypes=gpu
 NodeName=n[1-2] NodeAddr=127.0.0.1 Port=[7001-7002] CPUs=8 RealMemory=4000 \
@@ -86,6 +90,16 @@ class PlainSlurm:
     def run(self, script, stdin=""):
         return succeeded(self.attempt(script, stdin)).strip()
 
+    def submit(self, *options, script="sleep 600"):
+        argv = ["sbatch", "--parsable", f"--chdir={self.home}", *options, f"--wrap={script}"]
+        return self.run(f"{AS_ALICE} {shlex.join(argv)}")
+
+    def ask(self, argv):
+        done = self.attempt(f"SLURM_TIME_FORMAT=%s {shlex.join(argv)}")
+        if done.returncode:
+            raise CommandError(done.stderr)
+        return done.stdout
+
     def token(self, user="alice", lifespan=3600):
         return self.run(f"scontrol token username={user} lifespan={lifespan}")
 
@@ -139,7 +153,7 @@ class PlainSlurm:
     def write_commands(self, folder, source="/usr/bin"):
         """With `folder` on the PATH, this process is alice on the cluster's login host."""
         folder.mkdir()
-        alice = "setpriv --reuid=alice --regid=alice --clear-groups env".split()
+        alice = [*AS_ALICE.split(), "env"]
         enter = shlex.join([*self._enter, *alice, f"--chdir={self.home}", f"PATH={PATH}"])
         for name in _CLIENTS:
             (folder / name).write_text(

@@ -25,10 +25,11 @@ log = logging.getLogger(__name__)
 
 
 def update_jobs(slurm: Slurm, updates: Iterable[actions.UpdateJob]) -> None:
-    pairs = (((update.comment, update.may_requeue), update.handle) for update in updates)
-    for (comment, requeue), handles in grouped(pairs):
+    pairs = (((u.comment, u.may_requeue, u.is_rest_of_array), u.handle) for u in updates)
+    for (comment, requeue, is_rest_of_array), handles in grouped(pairs):
         flag = [] if requeue is None else [f"requeue={int(requeue)}"]
-        slurm.update_jobs(handles, f"admincomment={comment}", *flag)
+        update = slurm.update_waiting_tasks if is_rest_of_array else slurm.update_jobs
+        update(handles, f"admincomment={comment}", *flag)
 
 
 class Effects:

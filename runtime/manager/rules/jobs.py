@@ -25,7 +25,7 @@ def with_note(job: Job, note: str, may_requeue: bool | None = None) -> UpdateJob
     """Replace our part of the comment, and keep an admin's."""
     theirs = job.admin_comment.partition(_OURS)[0].removesuffix("; ")
     parts = filter(None, [theirs, note and _OURS + note])
-    return UpdateJob(job.handle, "; ".join(parts), may_requeue)
+    return UpdateJob(job.handle, "; ".join(parts), may_requeue, job.is_rest_of_array)
 
 
 def note_of(job: Job) -> str:

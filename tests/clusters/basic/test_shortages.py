@@ -27,6 +27,23 @@ def test_batch_jobs_move_to_the_next_pool_and_the_first_returns(cluster):
     )
 
 
+def test_the_tasks_of_an_array_that_move_get_their_no_requeue_back(cluster):
+    """More wait than both pools can hold, and the note for those once wiped the others' marks."""
+    cluster.cloud.fault("capacity", "type=m7i.large")
+    script = "squeue --noheader --jobs=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID -ORequeue"
+    wait = f"until [ $({script}) = 0 ]; do sleep 0.5; done"
+    array = cluster.submit(wait, "-pfailover", "--no-requeue", "--exclusive", "--array=1-7")
+
+    def tasks():
+        options = "--noheader", "--array", "--states=CD", f"--jobs={array}", "-ORestartCnt"
+        return cluster.run("squeue", *options).split()
+
+    wait_for(lambda: len(tasks()) == 7, "all tasks to complete", 90)
+    assert set(tasks()) > {"0"}
+    cluster.cloud.fault("clear")
+    cluster.run("slurmtide", "fleet", "reset")
+
+
 def test_a_job_too_large_for_the_room_says_why_and_lets_small_jobs_by(cluster):
     cluster.cloud.fault("capacity", "type=r7i.large", "room=2")
     large = cluster.submit("true", "-plone", "-N4")

@@ -2,7 +2,6 @@
 
 import os
 import pwd
-import shlex
 import time
 from functools import cache
 
@@ -10,13 +9,12 @@ import pytest
 
 from slurmtide.config.catalog.slurm_releases import RELEASES
 from slurmtide.errors import BadInputError
-from slurmtide.runtime.commands import CommandError
 from slurmtide.runtime.controller.rpc.why.command import why
 from slurmtide.runtime.controller.rpc.why.limits import Limit
 from slurmtide.runtime.controller.rpc.why.waiting import WaitingJob, explain_reason
 from slurmtide.runtime.slurm.client import Slurm
 from support.commands import wait_for
-from support.plain_slurm import PlainSlurm
+from support.plain_slurm import AS_ALICE, PlainSlurm
 from support.slurm_release import TESTED
 
 pytestmark = pytest.mark.cloud
@@ -50,7 +48,6 @@ AccountingStorageEnforce=limits,qos
 AccountingStorageTRES=gres/gpu
 PartitionName=quick Nodes=ALL MaxTime=5 MaxNodes=1
 """
-AS_ALICE = "setpriv --reuid=alice --regid=alice --clear-groups"
 POLICY = """
 add qos one MaxJobsPerUser=1
 add qos narrow MaxTRESPerUser=cpu=3
@@ -76,16 +73,6 @@ class WithLimits(PlainSlurm):
         for line in POLICY.strip().splitlines():
             self.run(f"sacctmgr --immediate {line}")
         wait_for(lambda: "alice" in self.run("scontrol show assoc_mgr flags=assoc"), "the user")
-
-    def submit(self, *options, script="sleep 600"):
-        argv = ["sbatch", "--parsable", f"--chdir={self.home}", *options, f"--wrap={script}"]
-        return self.run(f"{AS_ALICE} {shlex.join(argv)}")
-
-    def ask(self, argv):
-        done = self.attempt(f"SLURM_TIME_FORMAT=%s {shlex.join(argv)}")
-        if done.returncode:
-            raise CommandError(done.stderr)
-        return done.stdout
 
     def reasons(self, release):
         folder = "*/slurm-wlm" if release.is_the_systems else "slurm"
