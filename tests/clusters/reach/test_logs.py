@@ -1,6 +1,7 @@
 """`logs`, `list` and `outputs`."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -33,10 +34,11 @@ def test_a_terminated_nodes_slurmd_log_is_there(cluster, admin):
 def test_the_log_tells_why_a_job_left_no_output(cluster, admin):
     cluster.wait_for_job(job := cluster.submit("true", "-pcompute", "-o/absent/out"), "FAILED")
 
-    def logs():
-        return admin("logs", "--job", job).stdout
+    def is_told():
+        logs = admin("logs", "--job", job).stdout
+        return re.search("Could not open stdout file '?/absent/out", logs)
 
-    wait_for(lambda: "Could not open stdout file /absent/out" in logs(), "slurmstepd's line", 30)
+    wait_for(is_told, "slurmstepd's line", 30)
 
 
 def test_follow_shows_a_new_line_once(cluster):
