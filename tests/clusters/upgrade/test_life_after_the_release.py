@@ -147,6 +147,8 @@ def test_the_backup_takes_over_with_the_jobs_and_their_ids(cluster):
 
 @pytest.mark.slow
 def test_slurm_is_raised_in_a_later_deploy(cluster):
+    cluster.cloud.fault("clear")
+    wait_for(lambda: cluster.roles() == ["in charge", "standing by"], "both controllers", 300)
     running = cluster.hold("raised", "-pwarm")
 
     succeeded(cluster.deploy("--set=slurm.version=26.05"))
