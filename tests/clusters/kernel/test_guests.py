@@ -38,7 +38,8 @@ def mounts(cluster, node):
 
 def check_mounts_and_rules(cluster, node):
     found = mounts(cluster, node)
-    assert {place: each["vers"] for place, each in found.items()} == {"/home": "4.1", "/old": "3"}
+    versions = {place: each["vers"] for place, each in found.items()}
+    assert versions == {"/home": "4.1", "/apps": "4.1", "/old": "3"}
     probe = ("python3", "-c", PROBE, found["/old"]["addr"])
     assert cluster.run(*probe, host=node).split() == ["open"] * 5
     assert cluster.alice(*probe, host=node).split() == ["closed"] * 5
