@@ -5,6 +5,7 @@ import time
 import pytest
 
 from support.commands import succeeded
+from support.slurm_release import TESTED
 
 pytestmark = [pytest.mark.cloud, pytest.mark.slow]
 
@@ -100,16 +101,19 @@ def test_a_jobs_shared_memory_is_free_again_for_the_next_users(cluster, node):
 
 
 def test_a_session_lands_in_its_jobs_cgroup_and_its_end_deletes_nothing(cluster, node):
-    other = cluster.hold(first="touch /dev/shm/ranks; ipcmk --shmem=4096")
-    newest = cluster.hold(first="cat /proc/self/cgroup")
+    first = "cat /proc/self/cgroup; touch /dev/shm/ranks; ipcmk --shmem=4096"
+    jobs = [cluster.hold(first=first) for _ in range(2)]
     # Its name is the job's id or its SLUID, by Slurm's release.
-    folder = cluster.so_far(newest).partition("/step_batch/")[0]
+    by_folder = {cluster.so_far(job).partition("/step_batch/")[0]: job for job in jobs}
 
     group = succeeded(cluster.ssh(node, "cat /proc/self/cgroup; setsid -f sleep 9001 >&- 2>&-"))
 
-    assert group.startswith(f"{folder}/step_extern/")
+    joined = by_folder[group.partition("/step_extern/")[0]]
+    (other,) = {*jobs} - {joined}
+    # The PAM module of 26.05 means to sort the jobs, and compares the wrong pointers.
+    assert joined == jobs[-1] or TESTED.version == "26.05"
     assert cluster.ssh(node, "true", user="bob").returncode == 255
-    cluster.run("scancel", newest)
+    cluster.run("scancel", joined)
     cluster.wait_for(
         lambda: cluster.attempt("pgrep", "-fx", "sleep 9001", host=node).returncode == 1,
         "what the session left to end with its job",
