@@ -170,7 +170,8 @@ def test_a_node_comes_back_from_a_reboot_with_its_mounts_and_its_rules_before_ss
 
     cluster.wait_for(lambda: "reboot" in cluster.node(node), "the reboot")
     cluster.wait_for(lambda: cluster.node(node) == "idle+cloud", "the node's return")
-    assert (cluster.instance_of(node), cluster.run(*boot, host=node) != before) == (instance, True)
+    assert cluster.wait_for(lambda: cluster.instance_of(node), "`status` to show it") == instance
+    assert cluster.run(*boot, host=node) != before
     check_mounts_and_rules(cluster, node)
     rules, sshd = (
         int(cluster.run("systemctl", "show", f"-P{moment}TimestampMonotonic", unit, host=node))
