@@ -63,7 +63,7 @@ class _Search:
         if not self._job:
             return self._with(start, None)
         # CloudWatch narrows it down by a phrase, which also finds job 112 for job 12.
-        found = [filter(self._has_the_id, self._with(start, self._job))]
+        found: list[Iterator[_Event]] = [filter(self._has_the_id, self._with(start, self._job))]
         self._note_sluids(start)
         found += (filterfalse(self._has_the_id, self._with(start, each)) for each in self._sluids)
         return heapq.merge(*found, key=_TIME)
