@@ -93,7 +93,7 @@ class Slurm:
         # squeue folds a requeued task into the line of those that have yet to start. It is shown
         # when asked for by its own id, and only a listing of all tasks has that.
         known = {job.id: job for job in jobs}
-        hidden = set(self._squeue(["JobID"], "--array").split(f"{JOB_END}\n")[:-1]) - known.keys()
+        hidden = {id_ for (id_,) in self.rows(["JobID"], "--array")} - known.keys()
         for batch in _batches(sorted(hidden)):
             known |= {job.id: job for job in self._listed(f"--jobs={','.join(batch)}")}
         return tuple(known.values())

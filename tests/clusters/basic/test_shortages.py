@@ -40,8 +40,6 @@ def test_the_tasks_of_an_array_that_move_get_their_no_requeue_back(cluster):
 
     wait_for(lambda: len(tasks()) == 7, "all tasks to complete", 90)
     assert set(tasks()) > {"0"}
-    cluster.cloud.fault("clear")
-    cluster.run("slurmtide", "fleet", "reset")
 
 
 def test_a_job_too_large_for_the_room_says_why_and_lets_small_jobs_by(cluster):
