@@ -13,7 +13,7 @@ _OVERRIDE = re.compile(r"[a-z_]+(\..+)?")
 
 
 def main() -> None:
-    app = new_app()
+    app = new_app(lint=True)
     context = dict(app.node.get_all_context())
     path = context.pop("config", None)
     if not path:

@@ -34,7 +34,7 @@ def synth(file: Path, overrides: tuple[str, ...], out: Path) -> None:
     from ..config.loader import load_config
     from ..operations.plan import synthesize
 
-    synthesize(load_config(file, overrides), out)
+    synthesize(load_config(file, overrides), out, lint=True)
     click.echo(f"Wrote the cloud assembly to {out}")
 
 

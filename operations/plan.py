@@ -26,7 +26,9 @@ from .progress import say
 from .workstation import DeployedFrom
 
 
-def synthesize(config: Config, out: Path, draining: Sequence[Queue] = ()) -> None:
+def synthesize(
+    config: Config, out: Path, draining: Sequence[Queue] = (), *, lint: bool = False
+) -> None:
     require_node()
     try:
         out.mkdir(parents=True, exist_ok=True)
@@ -38,7 +40,7 @@ def synthesize(config: Config, out: Path, draining: Sequence[Queue] = ()) -> Non
     from ..stacks import assembly  # Starts Node, and takes seconds.
 
     try:
-        assembly.synthesize(config, out.resolve(), draining)
+        assembly.synthesize(config, out.resolve(), draining, lint=lint)
     except RuntimeError as error:  # How jsii passes on the CDK's own errors.
         raise SlurmtideError(f"The CDK refused the stacks: {error}") from None
 

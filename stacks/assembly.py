@@ -16,8 +16,14 @@ from .observability import add_monitoring
 from .region_stack import RegionStack
 
 
-def new_app(out: Path | None = None) -> cdk.App:
-    return cdk.App(outdir=str(out) if out else None, analytics_reporting=False)
+def new_app(out: Path | None = None, *, lint: bool = False) -> cdk.App:
+    """`lint` runs the CDK's check of the templates. It only warns, and takes longer than all the
+    rest of a synthesis."""
+    return cdk.App(
+        outdir=str(out) if out else None,
+        analytics_reporting=False,
+        builtin_cloud_formation_validation=lint,
+    )
 
 
 def add_cluster(scope: Construct, config: Config) -> tuple[DataStack, ClusterStack]:
@@ -53,8 +59,10 @@ def add_stacks(
     return data, cluster
 
 
-def synthesize(config: Config, out: Path, draining: Sequence[Queue] = ()) -> None:
+def synthesize(
+    config: Config, out: Path, draining: Sequence[Queue] = (), *, lint: bool = False
+) -> None:
     """Write the cloud assembly. This needs no credentials and no network."""
-    app = new_app(out)
+    app = new_app(out, lint=lint)
     add_stacks(app, config, draining)
     app.synth()

@@ -82,6 +82,10 @@ def test_synth_and_plain_cdk_write_the_same_templates_with_no_credentials(tmp_pa
         )
     )
 
+    for out in (ours, theirs):
+        (lint,) = json.loads((out / "validation-report.json").read_text())["pluginReports"]
+        assert (lint["pluginName"], lint["violations"]) == ("CloudFormation Validate", [])
+
     def properties(path):
         return {
             name: each.get("Properties")
