@@ -21,6 +21,17 @@ done
 touch stopped"""
 
 
+@contextmanager
+def _ahead_of_the_cluster():
+    """A real workstation is another machine, and does not queue behind the cluster's tasks. Linux
+    shares the cores out by session, so niceness would not do."""
+    os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(1))
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+
+
 class EditedCluster(LocalCluster):
     def __init__(self, cloud, file):
         super().__init__(cloud)
@@ -68,7 +79,8 @@ class EditedCluster(LocalCluster):
         self.alice("sh", "-c", 'setsid -f sh -c "$0" >/dev/null 2>&1', script)
         try:
             wait_for(lambda: self.attempt("cat", f"/home/alice/{name}/ran").stdout, "a first task")
-            yield
+            with _ahead_of_the_cluster():
+                yield
         finally:
             self.alice("touch", f"{name}/stop")
         wait_for(
