@@ -77,7 +77,7 @@ class Oven(LocalCluster):
                 process.kill()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def oven(tmp_path_factory):
     with LocalCluster.up(None, stock=True) as empty, administrator(empty.cloud) as admin:
         oven = Oven(empty.cloud, admin, tmp_path_factory.mktemp("an oven"))
