@@ -3,6 +3,7 @@
  * - It starts a job when its nodes have registered, not at the next 30 s tick.
  * - It wakes the manager when a job is given a node that is powered down.
  * - It has busy nodes register again. Slurm then requeues a batch job that its node does not have.
+ * - It pings new nodes, so that Slurm takes no late registration of theirs for a reboot.
  * - It notes which job ids are taken, as a crash loses the last five seconds of Slurm's state.
  * - It has Slurm save its copy of the accounts, from which it starts while slurmdbd is away.
  * - It has a new user's first submission try again, until the agent has made an account for it.
@@ -20,6 +21,8 @@ const uint32_t plugin_version = SLURM_VERSION;
 static const locks TO_READ_NODES = {{READ, NONE, READ, NONE, NONE}};
 static const locks TO_READ_JOBS = {{READ, READ, NONE, NONE, READ}};
 static const locks TO_START_JOBS = {{READ, WRITE, WRITE, READ, READ}};
+
+enum { LOOKS_A_SECOND = 20 };
 
 static bool is_usable;
 
@@ -94,6 +97,11 @@ static void correct_the_ids(void)
 
 static bitmap *booting, *wanted;
 static bitmap *booted[2]; /* Those that were booting in this round of asking, and in the last. */
+static struct first_ping {
+	double period, pinged_at;
+	bitmap *booted[2]; /* The same, for its own periods. */
+} first_pings[] = {{.period = 3}, {.period = 7}};
+enum { FIRST_PINGS = sizeof(first_pings) / sizeof(*first_pings) };
 static bool may_start_jobs;
 static double started_at, asked_at;
 
@@ -116,8 +124,11 @@ static void fit_the_bitmaps(void)
 		return;
 	replace(&booting, bit_copy(booting_node_bitmap));
 	replace(&wanted, bit_alloc(bit_size(booting)));
-	for (int round = 0; round < 2; round++)
+	for (int round = 0; round < 2; round++) {
 		replace(&booted[round], bit_copy(booting));
+		for (int ping = 0; ping < FIRST_PINGS; ping++)
+			replace(&first_pings[ping].booted[round], bit_copy(booting));
+	}
 	may_start_jobs = true;
 }
 
@@ -137,6 +148,8 @@ static void look_at_the_nodes(void)
 	replace(&booting, bit_copy(booting_node_bitmap));
 	unlock_slurmctld(TO_READ_NODES);
 	bit_or(booted[0], booting);
+	for (int ping = 0; ping < FIRST_PINGS; ping++)
+		bit_or(first_pings[ping].booted[0], booting);
 	if (is_any_wanted)
 		wake_the_manager("look\n");
 }
@@ -158,6 +171,50 @@ static void start_jobs(void)
 	schedule_job_save();
 	schedule_node_save();
 	wake_the_manager("booted\n");
+}
+
+/* The caller has a lock on the nodes. */
+static void send_to(bitmap *nodes, uint16_t type)
+{
+	request *asking = slurm_xcalloc(1, LAYOUT_request_size, true, false, "", 0, __func__);
+	*asking = (request) {
+		.node_count = bit_set_count(nodes), .nodes = bitmap2hostlist(nodes),
+		.receiver = -1, .has_receiver = true, /* Anyone may read it. */
+		.protocol = OLDEST_PROTOCOL << 8, /* Nodes outlast an upgrade. */
+		.type = type, .flags = WITH_ADDRESSES,
+	};
+	ping_begin();
+	agent_queue_request(asking);
+}
+
+/* New nodes.
+ *
+ * slurmd -b gives its own start as the node's boot, and Slurm dates that anew from the arrival of
+ * each registration. If the date is later than the node's last answer, Slurm sees a reboot and
+ * requeues the jobs. So while a node has only answered in its first second, a delay of a moment is
+ * enough. Each later answer allows a delay as long as the node's age then.
+ */
+
+static void ping_the_new_nodes(void)
+{
+	for (int each = 0; each < FIRST_PINGS; each++) {
+		struct first_ping *ping = &first_pings[each];
+		if (seconds() < ping->pinged_at + ping->period)
+			continue;
+		ping->pinged_at = seconds();
+		lock_slurmctld(TO_READ_NODES);
+		fit_the_bitmaps();
+		bitmap *due = ping->booted[1];
+		bit_and(due, up_node_bitmap);
+		bit_and_not(due, ping->booted[0]);
+		bit_and_not(due, booting_node_bitmap);
+		bit_and_not(due, power_down_node_bitmap);
+		if (bit_set_count(due))
+			send_to(due, PING);
+		unlock_slurmctld(TO_READ_NODES);
+		replace(&ping->booted[1], ping->booted[0]);
+		ping->booted[0] = bit_copy(booting);
+	}
 }
 
 /* Jobs that no node has.
@@ -184,15 +241,16 @@ static unsigned prolog_seconds(void)
 static void ask_the_next_nodes(void)
 {
 	static int64_t next = -1; /* Between two rounds. */
-	static double began_at, free_at, aged_at;
+	static double began_at, aged_at;
+	static unsigned quiet_looks;
 	double now = seconds();
 	if (next < 0) {
 		/* Slurm sends its own pings only while none is under way, so leave it a gap. */
-		if (!is_ping_done() || now < asked_at + 0.1)
-			free_at = now + 2;
-		if (now < free_at || now < began_at + ROUND_SECONDS)
+		if (!is_ping_done() || ++quiet_looks < 2 * LOOKS_A_SECOND)
 			return;
-		next = 0;
+		if (now < began_at + ROUND_SECONDS)
+			return;
+		next = quiet_looks = 0;
 		began_at = now;
 	}
 	if (now < started_at + 2)
@@ -212,15 +270,7 @@ static void ask_the_next_nodes(void)
 		count++;
 	}
 	if (count) {
-		request *asking = slurm_xcalloc(1, LAYOUT_request_size, true, false, "", 0, __func__);
-		*asking = (request) {
-			.node_count = count, .nodes = bitmap2hostlist(chosen),
-			.receiver = -1, .has_receiver = true, /* Anyone may read it. */
-			.protocol = OLDEST_PROTOCOL << 8, /* Nodes outlast an upgrade. */
-			.type = REGISTER_AGAIN, .flags = WITH_ADDRESSES,
-		};
-		ping_begin();
-		agent_queue_request(asking);
+		send_to(chosen, REGISTER_AGAIN);
 		asked_at = now;
 	}
 	unlock_slurmctld(TO_READ_NODES);
@@ -259,7 +309,7 @@ static bool awaits_an_account(uint32_t uid)
 
 static void *watch(void *unused)
 {
-	for (;; usleep(50000)) {
+	for (;; usleep(1000000 / LOOKS_A_SECOND)) {
 		/* A slurmctld that is stopping waits for its RPCs. It saves no state if it then finds
 		 * a lock held, so count as one. */
 		server_thread_incr();
@@ -276,6 +326,7 @@ static void *watch(void *unused)
 				start_jobs();
 			else if (!is_paused)
 				ask_the_next_nodes();
+			ping_the_new_nodes();
 		}
 		server_thread_decr();
 	}

@@ -53,7 +53,7 @@ typedef struct { /* How agent_arg_t begins. */
 	void *body;
 	uint16_t flags;
 } request;
-enum { REGISTER_AGAIN = 1001, WITH_ADDRESSES = 1 << 7 };
+enum { REGISTER_AGAIN = 1001, PING = 1008, WITH_ADDRESSES = 1 << 7 };
 typedef union { /* slurm.h's job_desc_msg_t */
 	MOVING(uint16_t, mail_type);
 	MOVING(char *, mail_user);
