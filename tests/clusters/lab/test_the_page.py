@@ -16,6 +16,12 @@ pytestmark = [pytest.mark.cloud, pytest.mark.slow]
 
 NODE = "compute-dy-p-1"
 PODMAN = "podman run --quiet --rm oci-archive:image.tar"
+# conmon tidies up after `podman run` has returned. Slurm ends it with the job's cgroup, before it
+# removes the job's /tmp. The local cloud's Slurm uses no cgroups, so there the job waits for it.
+PATIENT_PODMAN = """#!/bin/sh
+/usr/local/bin/podman "$@"; code=$?
+while pgrep -x conmon >/dev/null; do sleep 0.1; done
+exit $code"""
 BUSY = """python3 -c '
 import time
 held = b"x" * 300 * 2**20
@@ -108,13 +114,15 @@ def test_a_shell_without_module_says_how_to_get_it(alice):
 
 
 def test_a_container_runs_as_its_user_and_leaves_nothing_on_the_node(lab, alice):
-    with_image(alice).run(commands("Containers")[0])
+    alice.run("mkdir patient; cat >patient/podman; chmod +x patient/podman", stdin=PATIENT_PODMAN)
+    path = "PATH=$HOME/patient:$PATH\n"
+    with_image(alice).run(path + commands("Containers")[0])
     assert alice.run("cat who; stat -c %U who") == "0\nalice\n"
 
     # As after a sign-in, which names a folder that no node has.
-    done = alice.attempt(f"XDG_RUNTIME_DIR=/run/user/2001 srun -Q -n2 {PODMAN} cat /mark")
+    done = alice.attempt(f"{path}XDG_RUNTIME_DIR=/run/user/2001 srun -Q -n2 {PODMAN} cat /mark")
     assert (done.returncode, done.stdout, done.stderr) == (0, "in the image\n" * 2, "")
-    assert alice.attempt(f"srun {PODMAN} sh -c 'exit 7'").returncode == 7
+    assert alice.attempt(f"{path}srun {PODMAN} sh -c 'exit 7'").returncode == 7
 
     lab.cancel_all()
     places = ("/", "/tmp", "/run", "/dev/shm")
