@@ -132,10 +132,25 @@ def test_a_failing_boot_sets_off_its_alarms_and_leaves_its_log(cluster, cloudwat
 
 
 def test_an_outage_of_cloudwatch_delays_no_job_and_loses_nothing(cluster, cloudwatch):
+    def is_counted():
+        return any(r["running"] for r in cluster.status()["instances"] if r["type"] == "m5.large")
+
+    def tries_to_report():
+        cluster.run("slurmtide", "fleet", "start")  # An event brings the next report forward.
+        return sum(each["action"] == "PutMetricData" for each in cluster.cloud.calls())
+
     for action in ("PutMetricData", "PutLogEvents"):
         cluster.cloud.fault("error", f"action={action}")
-    cluster.wait_for_job(cluster.submit("true", "-psleepy"), "COMPLETED")
+    job = cluster.submit("sleep 600", "-psleepy")
+    cluster.wait_for_job(job, "RUNNING")
+    wait_for(is_counted, "the instance")
+    # Reports are samples, so the instance must last until one. One under way has two tries.
+    before = tries_to_report()
+    wait_for(lambda: tries_to_report() > before + 2, "a report with the instance")
+    cluster.run("scancel", job)
+    wait_for(lambda: not is_counted(), "the instance to stop")
     assert "sleepy" not in cloudwatch.log("events")
+    assert not any(cloudwatch.values("RunningInstances", InstanceType="m5.large"))
 
     cluster.cloud.fault("clear")
     cluster.run("slurmtide", "fleet", "start")
