@@ -15,6 +15,11 @@ def conditions_met(cloudwatch, *names):
     return {name for name in names if any(cloudwatch.breaches(alarms[name]))}
 
 
+def report_soon(cluster):
+    """Any event brings the next report forward."""
+    cluster.run("slurmtide", "fleet", "start")
+
+
 def test_a_new_cluster_pages_nobody(cluster, cloudwatch):
     alarms = cloudwatch.alarms()
 
@@ -42,7 +47,7 @@ def test_a_job_shows_in_the_metrics_and_no_metric_is_missing_or_unused(cluster, 
     cluster.submit("true", "-psteady", "--hold")
     # A job that only waits changes nothing in the manager, and would show within a minute.
     wait_for(lambda: "Licenses" in cluster.run("squeue", "-h", "-o%r"), "Slurm's reason")
-    cluster.run("slurmtide", "fleet", "start")
+    report_soon(cluster)
 
     def latest(name, **dimensions):
         return (cloudwatch.values(name, **dimensions) or [None])[-1]
@@ -86,7 +91,7 @@ def test_a_killed_manager_meets_its_alarms_condition(cluster, cloudwatch):
 def test_a_stopped_slurmdbd_meets_its_alarms_condition(cluster, cloudwatch):
     for verb in ("stop", "start"):
         cluster.run("systemctl", verb, "slurmdbd", host="accounting-1")
-        cluster.run("slurmtide", "fleet", "start")  # Any event brings the next report forward.
+        report_soon(cluster)
 
         cloudwatch.wait_for_condition("slurmdbd-down", holds=verb == "stop")
 
@@ -136,24 +141,25 @@ def test_an_outage_of_cloudwatch_delays_no_job_and_loses_nothing(cluster, cloudw
         return any(r["running"] for r in cluster.status()["instances"] if r["type"] == "m5.large")
 
     def tries_to_report():
-        cluster.run("slurmtide", "fleet", "start")  # An event brings the next report forward.
+        report_soon(cluster)
         return sum(each["action"] == "PutMetricData" for each in cluster.cloud.calls())
 
     for action in ("PutMetricData", "PutLogEvents"):
         cluster.cloud.fault("error", f"action={action}")
-    job = cluster.submit("sleep 600", "-psleepy")
+    job = cluster.submit("until [ -e sampled ]; do sleep 0.2; done", "-psleepy")
     cluster.wait_for_job(job, "RUNNING")
     wait_for(is_counted, "the instance")
     # Reports are samples, so the instance must last until one. One under way has two tries.
     before = tries_to_report()
     wait_for(lambda: tries_to_report() > before + 2, "a report with the instance")
-    cluster.run("scancel", job)
+    cluster.alice("touch", "sampled")
+    cluster.wait_for_job(job, "COMPLETED")
     wait_for(lambda: not is_counted(), "the instance to stop")
     assert "sleepy" not in cloudwatch.log("events")
     assert not any(cloudwatch.values("RunningInstances", InstanceType="m5.large"))
 
     cluster.cloud.fault("clear")
-    cluster.run("slurmtide", "fleet", "start")
+    report_soon(cluster)
 
     cloudwatch.wait_for_log("events", "sleepy-dy-desk-1")
     wait_for(lambda: any(cloudwatch.values("RunningInstances", InstanceType="m5.large")), "data")
