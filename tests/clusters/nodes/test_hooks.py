@@ -12,10 +12,18 @@ def test_a_job_passes_through_the_rule_and_the_prolog(cluster):
 
 
 def test_a_job_gets_only_the_licences_that_the_server_has_left(cluster):
+    def counts():
+        return cluster.status()["licenses"]["vcs"]
+
     cluster.wait_for(lambda: "Reserved=1" in cluster.run("scontrol", "show", "licenses"), "a query")
 
     job = cluster.submit("true", "-Lvcs:2", "-psleepy")
 
     cluster.wait_for(lambda: cluster.job(job, "Reason") == "Licenses", "the job to wait")
+    smaller = cluster.hold("-Lvcs")
+    cluster.wait_for(lambda: counts()["used"], "a query while that job runs")
+    assert counts()["answer"]["outside"] == 1
+    cluster.run("scancel", smaller)
+    cluster.wait_for(lambda: "Used=0" in cluster.run("scontrol", "show", "licenses"), "its end")
     cluster.wait_for_job(cluster.submit("true", "-Lvcs"), "COMPLETED")
     assert cluster.job(job) == "PENDING"
