@@ -56,6 +56,7 @@ class Trial:
     job_phase: float
     boot_phase: float
     slurm: SlurmRelease = DEFAULT
+    tick_phase: float = 0.5  # Slurm schedules on each whole second of the clock.
 
     def scaled(self, count: int, least: int = 1) -> int:
         return max(round(count * self.scale), least)
@@ -147,6 +148,7 @@ class Cluster:
         self.side.start(self.sandbox)
         self.side.wait_until_ready(self.sandbox)
         time.sleep(self._trial.job_phase * self.side.loop_seconds)
+        time.sleep((self._trial.tick_phase - time.time()) % 1)
 
     def submit(self, *options: str, script: str = "sleep 3000") -> float:
         """Each of `options` makes a job. Returns the time at which the first sbatch started."""

@@ -55,7 +55,7 @@ def run_cases(
                 _Run(name, replace(trial, slurm=slurm))
                 for name, side in chosen
                 if CASES[name].lanes[side] is lane
-                for trial in _trials(
+                for trial in trials_of(
                     name, side, Path(top), layers if side == OURS else peer_layers, runs, scale
                 )
             ]
@@ -72,7 +72,7 @@ def run_cases(
             yield dict(results), failures
 
 
-def _trials(
+def trials_of(
     name: str, side: str, top: Path, layers: tuple[str, ...], runs: int, scale: float
 ) -> Iterator[Trial]:
     """A Latin hypercube of phases, the same for both sides: no timer is hit by luck alone."""
@@ -83,14 +83,17 @@ def _trials(
         [(slot + chance.random()) / count for slot in chance.sample(range(count), count)]
         for _ in range(3)
     ]
-    for start, job, boot in zip(*columns, strict=True):
+    # Not drawn, as a case may be divided by another that is about as short as this wait.
+    ticks = [(slot + 0.5) / count for slot in range(count)]
+    for start, job, boot, tick in zip(*columns, ticks, strict=True):
         folder = Path(tempfile.mkdtemp(dir=top))
         folder.chmod(0o755)
         # A peer that runs alone does so since it is quick, and waits for none of its timers.
         is_quick_peer = side != OURS and case.lanes[side] is Lane.ALONE
         if not case.has_phases or case.is_one_trial or is_quick_peer:
             start = job = boot = 0
-        yield Trial(side, folder, layers, scale * case.scale, runs, start, job, boot)
+        size = scale * case.scale
+        yield Trial(side, folder, layers, size, runs, start, job, boot, tick_phase=tick)
 
 
 def _side_by_side(waiting: list[_Run], lane: Lane) -> Iterator[_Run]:

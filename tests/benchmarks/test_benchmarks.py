@@ -9,8 +9,9 @@ from click.testing import CliRunner
 
 from slurmtide.benchmarks import report
 from slurmtide.benchmarks.__main__ import main
-from slurmtide.benchmarks.cluster import PEER, TUNED, Cluster, Trial
+from slurmtide.benchmarks.cluster import OURS, PEER, TUNED, Cluster, Trial
 from slurmtide.benchmarks.plot import plot
+from slurmtide.benchmarks.running import trials_of
 from slurmtide.benchmarks.shape import Pool, Shape
 from slurmtide.benchmarks.tuning import DENIED
 from slurmtide.config.catalog.slurm_releases import RELEASES
@@ -112,6 +113,15 @@ def test_the_peer_has_what_it_is_written_for_where_slurm_offers_it(tmp_path, ver
     assert ("enable_expedited_requeue" in files(PEER)["/etc/slurm/slurm.conf"]) == is_new
     assert ("requeue_delay=0" in files(TUNED)["/etc/slurm/slurm.conf"]) == is_new
     assert ("instanceid" in files(PEER)["/opt/slurm/bin/scontrol"]) != is_new
+
+
+@pytest.mark.parametrize(
+    ("case", "side"), [("burst", OURS), ("burst", TUNED), ("bare-burst", OURS)]
+)
+def test_the_sides_of_a_ratio_meet_slurms_tick_at_the_same_phases(tmp_path, case, side):
+    trials = trials_of(case, side, tmp_path, (), 4, 1)
+
+    assert [trial.tick_phase for trial in trials] == [0.125, 0.375, 0.625, 0.875]
 
 
 def test_results_of_two_releases_are_not_mixed_in_a_file(tmp_path):
