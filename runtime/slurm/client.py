@@ -8,7 +8,15 @@ from .. import paths
 from ..commands import CommandError
 from .arrays import by_array, rests_of_arrays
 from .assoc_mgr import Limits, parse_limits
-from .job_details import QUEUED_FIELDS, RECORDED_FIELDS, JobDetails, job_details, parse_recorded
+from .job_details import (
+    PATH_FIELDS,
+    QUEUED_FIELDS,
+    RECORDED_FIELDS,
+    JobDetails,
+    job_details,
+    parse_recorded,
+    with_whole_paths,
+)
 from .parsing import (
     FIELD_END,
     JOB_END,
@@ -109,8 +117,13 @@ class Slurm:
         return list(parse_usage(self._squeue(USAGE_FIELDS, "--states=all")))
 
     def details(self, handle: str) -> list[JobDetails]:
-        options = "--states=all", f"--jobs={handle}", "--expand-patterns"
-        return list(map(job_details, self.rows(QUEUED_FIELDS, *options)))
+        options = "--states=all", f"--jobs={handle}"
+        jobs = list(map(job_details, self.rows(QUEUED_FIELDS, *options, "--expand-patterns")))
+        paths = {task: own for task, *own in self.rows(PATH_FIELDS, *options)}
+        return [
+            with_whole_paths(job, *paths[job.handle]) if job.handle in paths else job
+            for job in jobs
+        ]
 
     def rows(self, fields: Sequence[str], *options: str) -> list[list[str]]:
         """Those fields of each job, as squeue prints them."""

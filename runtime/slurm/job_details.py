@@ -1,7 +1,8 @@
 """What a job asks for, and how it has ended: from squeue, or later from sacct."""
 
+import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .nodelists import expand
 from .parsing import epoch, job_state
@@ -24,6 +25,7 @@ QUEUED_FIELDS = (
     "StdOut",
     "StdErr",
 )
+PATH_FIELDS = ("JobArrayID", "WorkDir", "StdOut", "StdErr")
 # sacct escapes nothing, so it is asked for no field that a user can fill.
 RECORDED_FIELDS = ("JobID", "State", "ExitCode", "NodeList", "Timelimit", "ReqTRES", "Submit")
 
@@ -70,6 +72,17 @@ def job_details(fields: list[str], cancelled_by: str = "") -> JobDetails:
     placed = expand(nodes.replace("None assigned", ""))
     known = handle, job_state(state), code, placed, limit, tres_amounts(tres), epoch(submitted)
     return JobDetails(*known, *texts, cancelled_by=cancelled_by)
+
+
+def with_whole_paths(job: JobDetails, folder: str, output: str, errors: str) -> JobDetails:
+    """Takes the paths as they were given. 24.11's squeue expands a relative one with no slash."""
+
+    def whole(given: str, expanded: str) -> str:
+        if given.startswith("/") or not expanded:
+            return expanded
+        return os.path.join(folder, expanded.removeprefix(folder).lstrip("/"))
+
+    return replace(job, output=whole(output, job.output), errors=whole(errors, job.errors))
 
 
 def parse_recorded(text: str) -> list[JobDetails]:

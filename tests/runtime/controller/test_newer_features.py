@@ -69,11 +69,10 @@ def test_a_job_that_may_take_either_licence_counts_for_the_one_that_it_has(site)
 
 
 def test_the_former_releases_commands_read_the_same(site):
-    # 24.11's squeue drops the slash before a relative path, which the default one now is.
-    ended = site.submit("-o%j.out", script="exit 3")
-    running = site.submit("-o%j.out", "-qone", "-Lvcs:1")
+    ended = site.submit(script="exit 3")
+    running = site.submit("-qone", "-Lvcs:1")
     site.tells(running, "is running")
-    site.tells(waiting := site.submit("-o%j.out", "-qone"), "alice has 1.")
+    site.tells(waiting := site.submit("-qone"), "alice has 1.")
     wait_for(lambda: site.run(f"sacct -nX -sF -Snow-1hour -Enow -j{ended}"), "the record")
 
     def read(folder):

@@ -213,3 +213,18 @@ def test_a_failed_job_has_its_cause_also_once_slurmctld_has_forgotten_it(site):
         site.tells(job, words)
     with pytest.raises(BadInputError, match="Slurm knows no job 999999"):
         site.why("999999")
+
+
+@pytest.mark.parametrize("key", ["StdOut", "StdErr"])
+@pytest.mark.parametrize("path", ["log-%j", "{home}2/log-%j", "{home}/log-%j"])
+def test_a_failed_jobs_output_is_where_it_is_said_to_be(site, key, path):
+    """sbatch makes a path absolute. scontrol and the REST API leave it as it is."""
+    path = path.format(home=site.home)
+    site.run(f"install -d -o alice {site.home}2")
+    job = site.submit("--hold", script="echo broken >&2; exit 3")
+    site.run(f"scontrol update JobId={job} {key}={path}; scontrol release {job}")
+
+    site.tells(job, "It exited with status 3.")
+
+    said = site.why(job).rpartition("What it printed goes to ")[2].removesuffix(".")
+    assert site.run(f"cat {said}") == "broken"
