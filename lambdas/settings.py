@@ -6,10 +6,10 @@ import json
 import zipfile
 from typing import Any
 
-from ..contracts.items import DESIRED, SETTINGS, Desired
+from ..contracts.items import APPLIED, DESIRED, SETTINGS, Desired
 from ..contracts.names import DUMPS, SLURM_BUILDS
 from .authorities import rds_authorities
-from .items import put_item
+from .items import get_item, put_item
 from .responding import Request, client, custom_resource
 from .storage import mount_sources
 
@@ -46,7 +46,7 @@ def _publish(request: Request) -> dict[str, str]:
         resources["database_authorities"] = rds_authorities(resources["database"]["host"])
     document = {"format": FORMAT, "config": config, "resources": resources, "runtime": runtime_key}
     _add_upgrade_step(s3, bucket, runtime, document)
-    program = _for_submitters(runtime, document, properties.get("SlurmsAccepted", []))
+    program = _for_submitters(runtime, document, _slurms_accepted(request))
     s3.put_object(Bucket=bucket, Key="submitters/set-up.py", Body=program)
     body = json.dumps(document).encode()
     key = f"settings/{hashlib.sha256(body).hexdigest()}.json"
@@ -86,6 +86,14 @@ def _add_upgrade_step(s3: Any, bucket: str, runtime: bytes, document: dict[str, 
         step = {"path": "slurmtide:upgrade", "args": arguments, "timeout": 720, "digest": digest}
         if keys:
             keys["scripts"]["on_start"].insert(0, step)
+
+
+def _slurms_accepted(request: Request) -> list[str]:
+    """By the file's release of Slurm, or by a later one that the cluster runs and will keep."""
+    if not (possible := request.properties.get("Slurms")):  # A rollback to the first release.
+        return []
+    running = get_item(client("dynamodb"), request, *APPLIED).get("slurm")
+    return possible.get(running) or possible[min(possible)]
 
 
 def _for_submitters(runtime: bytes, document: dict[str, Any], slurms: list[str]) -> bytes:

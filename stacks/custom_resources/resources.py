@@ -6,6 +6,7 @@ from typing import Any
 import aws_cdk as cdk
 from constructs import Construct
 
+from ...config.catalog.slurm_releases import RELEASES
 from ...config.model import Config
 from ...contracts import items
 from ..core.assets import config_asset, runtime_asset, scripts_asset
@@ -29,7 +30,7 @@ class CustomResources(Construct):
         if scripts := scripts_asset(self, self._config):
             assets["Scripts"] = scripts
         permissions = self._functions.role(self, "Settings")
-        permissions.use_table("PutItem", "Query", "DeleteItem", kinds=[items.SETTINGS])
+        permissions.use_table("GetItem", "PutItem", "Query", "DeleteItem", kinds=[items.SETTINGS])
         permissions.use_bucket("PutObject", "DeleteObject")
         permissions.use_records("DeleteObject")
         permissions.allow(["s3:ListBucket"], [s3_arn(self, self._data.bucket)])
@@ -44,7 +45,8 @@ class CustomResources(Construct):
         }
         properties |= {"Bucket": self._data.bucket, "Resources": resources}
         properties |= {"Storage": self._storage(permissions), "Images": images}
-        properties["SlurmsAccepted"] = [*self._config.slurm.release.accepts]
+        possible = (row for row in RELEASES.values() if row >= self._config.slurm.release)
+        properties["Slurms"] = {row.version: [*row.accepts] for row in possible}
         if after:
             properties["After"] = after
         return self._resource("Settings", permissions, properties)

@@ -81,6 +81,10 @@ def test_the_cdk_alone_can_neither_downgrade_nor_lose_the_version(site, tmp_path
     succeeded(cdk_deploy())
     assert {*site.releases().values()} == {NEW}
     assert site.finished()[1] == NEW
+    bucket = site.aws("ssm", "get_parameter", Name="/slurmtide/lab/bucket")["Parameter"]["Value"]
+    copy = tmp_path / "set-up.py"
+    site.aws("s3", "download_file", Bucket=bucket, Key="submitters/set-up.py", Filename=str(copy))
+    assert f'"slurms": ["{NEW}", ' in copy.read_text()
 
 
 @pytest.mark.slow
