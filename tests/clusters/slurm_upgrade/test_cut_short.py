@@ -51,10 +51,13 @@ def jobs_that_must_last(site, request):
 
 
 def test_an_agent_that_is_killed_at_each_step_goes_on_from_there(site):
-    traps = [f"{step}|{KILL_THE_AGENT}" for step in STEPS.values()]
+    look = f"ls /opt/slurm-{NEW}/lib/slurm/job_submit_slurmtide.so >/run/built-ahead;"
+    before = {"slurmctld has stopped": look}
+    traps = [f"{step}|{before.get(name, '')}{KILL_THE_AGENT}" for name, step in STEPS.items()]
     others = (f"{STEPS['slurmctld has stopped']}|{KILL_THE_AGENT}",)
     with site.trapped("controller-1", *traps), site.trapped("controller-2", *others):
         succeeded(site.upgrade())
+    assert site.run("cat", "/run/built-ahead", host="controller-1"), "The pause had compiling."
 
 
 def test_each_failure_rolls_back_what_it_can_and_the_next_deploy_completes(site):
