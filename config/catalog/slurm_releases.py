@@ -5,6 +5,7 @@ A further release is a row here, and its source's pin in `resources/systems/step
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -101,3 +102,8 @@ _ROWS = (
 RELEASES = {row.version: row for row in _ROWS}
 DEFAULT = RELEASES["24.11"]  # For a new cluster whose file names none.
 FIRST = RELEASES["24.11"]  # That of stored items and settings which name none.
+
+
+def version_in(item: Mapping[str, Any]) -> str:
+    """Of a binding, or of the settings in force. It may be one that this table lacks."""
+    return item.get("slurm", FIRST.version)

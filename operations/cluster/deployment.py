@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ...config.catalog.slurm_releases import DEFAULT, FIRST, RELEASES, SlurmRelease
+from ...config.catalog.slurm_releases import DEFAULT, RELEASES, SlurmRelease, version_in
 from ...config.model import Config, PoolId
 from ...config.slurm_version import keeping_release
 from ...contracts import names
@@ -85,7 +85,7 @@ class Deployment:
         """The release that runs. After a restore, the settings may name another."""
         if not self.applied:
             return DEFAULT
-        if (version := self.applied.get("slurm", FIRST.version)) not in RELEASES:
+        if (version := version_in(self.applied)) not in RELEASES:
             raise SlurmtideError(f"{self.name} runs Slurm {version}. Install a newer slurmtide.")
         return RELEASES[version]
 

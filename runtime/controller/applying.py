@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
-from ...config.catalog.slurm_releases import FIRST, RELEASES, SlurmRelease
+from ...config.catalog.slurm_releases import RELEASES, SlurmRelease, version_in
 from ...config.catalog.storage_types import STORAGE_TYPES
 from ...config.monitoring.metrics import controller_mounts
 from ...contracts import items
@@ -171,7 +171,7 @@ def _releases(
     host: Host, settings: Settings, before: items.Applied | None, *, leads: bool
 ) -> tuple[SlurmRelease, SlurmRelease]:
     """The cluster's release of Slurm, and the one that these settings ask for."""
-    last = RELEASES[before.get("slurm", FIRST.version)] if before else settings.config.slurm.release
+    last = RELEASES[version_in(before)] if before else settings.config.slurm.release
     if not leads:
         return last, last
     present = present_release() or last

@@ -7,7 +7,7 @@ import traceback
 from dataclasses import replace
 from typing import ClassVar
 
-from ...config.catalog.slurm_releases import FIRST
+from ...config.catalog.slurm_releases import version_in
 from ...contracts import items
 from .. import paths
 from ..aws.clients import AWS_ERRORS
@@ -64,7 +64,7 @@ class SettingsAgent:
             return None
         settings = self.host.fetch_settings(step.key)
         if seen.applied and not seen.leads:
-            settings = with_slurm(settings, seen.applied.get("slurm", FIRST.version))
+            settings = with_slurm(settings, version_in(seen.applied))
         reason = self.apply(settings, seen)
         if reason:
             log.error("rejected %s: %s", step.key, reason)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ...config.catalog.slurm_releases import FIRST, RELEASES
+from ...config.catalog.slurm_releases import RELEASES, version_in
 from ...config.model import Pool
 from ...contracts import items
 from ...contracts.names import BOOT_FAILED
@@ -114,7 +114,7 @@ def _join(host: Host, binding: dict[str, Any]) -> None:
     save_settings(settings)
     cluster_key = _retry_forever(lambda: host.fetch_munge_key(settings.resources.cluster_key))
     pool = _pool_of(binding, settings)
-    release = RELEASES[binding.get("slurm", FIRST.version)]
+    release = RELEASES[version_in(binding)]
     _retry_forever(lambda: provide_slurm(host, release) or True)
     use_slurm(release)
     prepare_host(host, settings, cluster_key, spec := _host_spec(binding, settings, pool))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from ...config.catalog.slurm_releases import FIRST, RELEASES, SlurmRelease
+from ...config.catalog.slurm_releases import RELEASES, SlurmRelease, version_in
 from ...contracts import items
 from ...contracts.names import ACCOUNTING_HOST, SLURMDBD_PORT
 from ...waiting import wait_until
@@ -79,7 +79,7 @@ def _releases(host: Host, settings: Settings) -> tuple[SlurmRelease, SlurmReleas
     Slurm's state, and it checks all that it can before the database is converted."""
     desired, applied = host.table.get(*items.DESIRED), host.table.get(*items.APPLIED)
     if applied and "slurm" not in desired:
-        present = RELEASES[applied.get("slurm", FIRST.version)]
+        present = RELEASES[version_in(applied)]
         if release_for(settings, desired, present) == present:
             return present, present
     order: items.SlurmdbdOrder = wait_for_answer(
