@@ -10,6 +10,7 @@ from ..config.slurm_version import on_release
 from ..contracts.commands import RollCommand, StatusCommand, StepDownCommand, TiedToCommand
 from ..contracts.items import ApplyResult, result_key
 from ..contracts.names import BOOT_FAILED
+from ..contracts.status import Status
 from ..errors import BadInputError, SlurmtideError
 from ..lambdas.instances import console_tail
 from ..waiting import wait_until
@@ -25,6 +26,7 @@ from .progress import say, waiting
 _QUEUE_PREFIX = "queue:"  # For a queue that has the name of a role.
 _ROLES = {"controllers": "controller", "login": "login", "accounting": "accounting"}
 _REPLACE_TIMEOUT = 30 * 60
+_END_TIMEOUT = 5 * 60
 
 
 def roll(config: Config, target: str) -> str:
@@ -54,7 +56,9 @@ def roll(config: Config, target: str) -> str:
         slots = range(static_hosts[role][1], 0, -1)
         outcome = "\n".join(_replace(deployment, role, slot) for slot in slots)
     else:
-        outcome = _roll_queue(deployment, queue)
+        outcome, replaced = _roll_queue(deployment, queue)
+        if config.images:
+            _wait_for_their_end([deployment, *secondary.values()], replaced)
     build.clean_up(deployment, config)
     return outcome
 
@@ -64,17 +68,41 @@ def _undeployed(deployed: Config, config: Config) -> list[Change]:
     return compare(deployed, on_release(config, min(deployed.slurm.release, config.slurm.release)))
 
 
-def _roll_queue(deployment: Deployment, queue: str) -> str:
+def _roll_queue(deployment: Deployment, queue: str) -> tuple[str, set[str]]:
+    """Returns the outcome, and the instances that have lost their nodes."""
+    former = _instances_in(_status(deployment), queue)
     say(call(deployment, RollCommand(queue)).strip())
     say("The controller does this, so it goes on if you stop watching.")
     last = ""
     while True:
-        rolls = json.loads(call(deployment, StatusCommand(json=True)))["rolls"]
-        if not (found := next((entry for entry in rolls if entry["queue"] == queue), None)):
-            return f"{queue} runs on new instances, but for nodes that an admin has drained."
+        status = _status(deployment)
+        if not (found := next((each for each in status["rolls"] if each["queue"] == queue), None)):
+            outcome = f"{queue} runs on new instances, but for nodes that an admin has drained."
+            kept = {each["instance"] for each in status["kept"]}
+            return outcome, former - kept - _instances_in(status, queue)
         if (line := f"{found['left']} to go. Now: {found['node']}") != last:
             say(last := line)
         time.sleep(3)
+
+
+def _status(deployment: Deployment) -> Status:
+    return json.loads(call(deployment, StatusCommand(json=True)))
+
+
+def _instances_in(status: Status, queue: str) -> set[str]:
+    nodes = (node for node in status["nodes"].values() if node["pool"].startswith(f"{queue}/"))
+    return {node["instance"] for node in nodes if node["instance"]}
+
+
+def _wait_for_their_end(regions: list[Deployment], ids: set[str]) -> None:
+    """Their AMI cannot be removed until then. One that is stopped for a later job stays."""
+
+    def have_ended() -> bool:
+        listed = (instance for region in regions for instance in region.instances())
+        return not any(each.id in ids and each.state != "stopped" for each in listed)
+
+    with waiting("The former instances are ending."):
+        wait_until(have_ended, _END_TIMEOUT, 2)
 
 
 def _replace(deployment: Deployment, role: str, slot: int) -> str:

@@ -168,6 +168,8 @@ def test_a_former_ami_stays_while_an_instance_runs_it_and_goes_with_the_roll(ove
     findings = json.loads(succeeded(oven.command("doctor", "--json")))
     assert [each["level"] for each in findings if old in each["message"]] == ["warning"]
 
+    # On AWS an instance takes a minute to go, long after it has lost its node.
+    oven.cloud.fault("error", "action=TerminateInstances", "for=20s")
     succeeded(oven.workstation("slurmtide", "roll", oven.file, "graviton"))
 
     assert oven.output(oven.submit("cat /opt/mark", "-pgraviton")) == "from S3\n"
