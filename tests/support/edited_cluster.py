@@ -49,8 +49,11 @@ class EditedCluster(LocalCluster):
 
     def hold(self, name, *options):
         """A running job, which ends when a file of this name is there."""
-        job = self.submit(f"until [ -e {name} ]; do sleep 0.2; done", f"-J{name}", *options)
-        self.wait_for_job(job, "RUNNING")
+        script = f"touch {name}.$SLURM_JOB_ID; until [ -e {name} ]; do sleep 0.2; done"
+        job = self.submit(script, f"-J{name}", *options)
+        self.wait_for_job(job, "RUNNING")  # On a node that is up, it is so before its launch.
+        has_begun = ("test", "-e", f"{name}.{job}")
+        wait_for(lambda: not self.attempt(*has_begun, user="alice").returncode, "its script")
         return job
 
     def release(self, name, job):

@@ -77,8 +77,10 @@ def test_a_first_deploy_asks_for_the_mfa_code_once_and_makes_the_scaling_role_fi
 
 def test_a_job_runs_on_a_disk_with_the_companys_key_and_is_looked_after(work, run):
     config = ["--config", work.file]
+    # The node is ended 2 s after the job, and a later test reads its log.
+    job = "srun sh -c 'until [ -e /run/slurmtide/log-cursor ]; do sleep 0.2; done; hostname'"
 
-    said = succeeded(run("ssh", "ssh", work.file, "--user=alice", "--", "srun", "hostname"))
+    said = succeeded(run("ssh", "ssh", work.file, "--user=alice", "--", job))
 
     assert said == "baked-dy-p-1\n"
     status = succeeded(run("status", "status", *config))

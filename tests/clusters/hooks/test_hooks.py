@@ -134,7 +134,9 @@ def test_a_slow_prolog_is_no_lost_launch_and_a_failed_one_costs_only_its_node(si
     unlucky = site.submit("true", "--comment=unlucky", "-pburst")
 
     wait_for(lambda: site.status()["breakers"], "the failure to count")
-    site.run("scontrol", "update", f"jobid={unlucky}", "starttime=now")
+    hurried = site.attempt("scontrol", "update", f"jobid={unlucky}", "starttime=now")
+    # The manager may have done so first.
+    assert not hurried.returncode or site.job(unlucky) != "PENDING", hurried.stderr
 
     site.wait_for_job(unlucky, "COMPLETED")
     assert site.job(unlucky, "RestartCnt") == "1"

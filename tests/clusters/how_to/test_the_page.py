@@ -8,7 +8,7 @@ import pytest
 import yaml
 from docs.pages import merged, page
 
-from support.commands import ROOT, succeeded
+from support.commands import ROOT, succeeded, wait_for
 from support.local_cluster import LocalCluster
 
 pytestmark = [pytest.mark.cloud, pytest.mark.slow]
@@ -73,7 +73,8 @@ def test_install_software(admin):
 
 
 def test_work_on_a_node(admin):
-    before = admin.status()["nodes"][NODE]["instance"]
+    admin.alice("srun", f"-w{NODE}", "true")  # Just after its roll, a job may have gone elsewhere.
+    before = wait_for(lambda: admin.status()["nodes"].get(NODE, {}).get("instance"), "its instance")
 
     said = admin.follows("Work on a node")
 

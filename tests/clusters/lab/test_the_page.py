@@ -53,6 +53,7 @@ def test_seff_tells_what_a_job_used_on_every_host(lab, alice):
     job = alice.run("sbatch --parsable -c2 --mem=1G --time=5", stdin=script).strip()
     assert "Efficiency is known once" in alice.wait_for(f"seff {job}", "the job's record")
     alice.wait_for(f"seff {job} | grep FAILED", "the job's end")
+    alice.wait_for(f"sacct -nP -j{job} -oState | grep -c RUNNING | grep -x 0", "its steps' ends")
 
     said = alice.run(f"seff {job}")
 

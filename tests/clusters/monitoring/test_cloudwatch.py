@@ -52,11 +52,11 @@ def test_a_job_shows_in_the_metrics_and_no_metric_is_missing_or_unused(cluster, 
     def latest(name, **dimensions):
         return (cloudwatch.values(name, **dimensions) or [None])[-1]
 
-    wait_for(lambda: latest("WaitingJobs", Cause="licenses") == 3, "the waiting jobs")
-    assert latest("WaitingJobs", Cause="held") == 1
+    wait_for(lambda: latest("WaitingJobs", Cause="licenses") == 3, "the array")
+    wait_for(lambda: latest("WaitingJobs", Cause="held") == 1, "the held job")
+    wait_for(lambda: latest("Nodes", State="active") == 1, "the node")
     assert latest("WaitingJobs", Queue="steady") == 4
     assert latest("RunningJobs", InstanceType="c7i.large") == 1
-    assert latest("Nodes", State="active") == 1
     assert latest("LicensesUsed", License="vcs") == 2
     assert latest("MemoryAsked") == 1000 * 2**20
     assert sum(cloudwatch.values("WaitTime", "SampleCount")) == 1

@@ -37,8 +37,8 @@ def test_a_jobs_files_are_on_disk_for_all_its_steps_and_go_when_it_ends(cluster)
     assert cluster.so_far(job).split() == [*(f"{each}/mine" for each in FOLDERS.split()), "ready"]
     assert len(left()) == 3
     assert cluster.srun(f"find {FOLDERS} -name mine", f"-w{ONE}") == ""
-    cluster.cancel_all()
-    assert left() == []
+    cluster.cancel_all()  # The job's last slurmstepd tidies up after it has left the queue.
+    cluster.wait_for(lambda: left() == [], "its files to go")
 
 
 @pytest.mark.slow
@@ -106,7 +106,7 @@ def test_a_queues_keys_go_only_to_users_with_a_job_on_the_node(cluster):
     mapped = KEYS.replace("127.0.0.1", "[::ffff:127.0.0.1]")
     assert cluster.run(*mapped.split(), user="bob", host=ONE) == "200"
     cluster.cancel_all()
-    assert answers() == ["403", "403"]
+    cluster.wait_for(lambda: answers() == ["403", "403"], "the keys to be refused")
 
 
 def test_a_user_can_leave_no_program_behind_by_lingering(cluster):

@@ -34,9 +34,17 @@ def test_no_process_runs_on_the_controller_for_each_job(cluster):
     wait_for(lambda: cluster.run("squeue", "-h", "-tCF").count("\n") == 6, "six jobs to wait")
     daemons = ["mariadbd", "slurmctld", "slurmdbd", "slurmscriptd"]
     wait_for(lambda: scripts() == daemons, "only the daemons to be left", timeout=20)
-    for each in wait_for(lambda: cluster.live("a"), "the instances"):
-        cluster.cloud.fault("clear")
-        cluster.cloud.fault("kill", f"instance={each['id']}")
+
+    def bound():
+        nodes = cluster.status()["nodes"].values()
+        return {node["instance"] for node in nodes if node["pool"] == "a/p"} - {None}
+
+    hung = wait_for(lambda: len(ids := bound()) == 3 and ids, "the instances")
+    cluster.cloud.fault("clear")
+    for each in hung:
+        cluster.cloud.fault("kill", f"instance={each}")
+    # Deaths that were counted after the fixture's reset would open the pool's breaker.
+    wait_for(lambda: not hung & bound(), "the manager to count them")
 
 
 def test_an_unreadable_item_is_named_and_holds_up_no_job(cluster):

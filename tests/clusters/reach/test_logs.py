@@ -17,7 +17,15 @@ pytestmark = [pytest.mark.cloud, pytest.mark.slow]
 
 
 def test_a_terminated_nodes_slurmd_log_is_there(cluster, admin):
-    job = cluster.submit("logger -t slurmstepd forged; logger -t slurmd forged", "-pbrief")
+    forge = "logger -t slurmstepd forged; logger -t slurmd forged"
+    job = cluster.submit(f"{forge}; until [ -e sent ]; do sleep 0.2; done", "-pbrief")
+
+    def are_sent():
+        said = admin("logs", "--node", "brief-dy-small-1").stdout
+        return launch_line(job) in said and "events boot: " in said
+
+    wait_for(are_sent, "the node's lines")  # The local cloud ends an instance with no shutdown.
+    cluster.alice("touch", "sent")
     cluster.wait_for_job(job, "COMPLETED")
     wait_for(lambda: cluster.instances("brief", "terminated"), "the node to end")
 

@@ -14,9 +14,9 @@ DEADLOCK = "not completely done relinquishing control"
 
 def kill(cluster, *names):
     """Their replacements wait until the faults are cleared, as they would take minutes on AWS."""
+    cluster.cloud.fault("capacity", "type=m6i.large")
     for name in names:
         cluster.cloud.fault("kill", f"instance={name}")
-    cluster.cloud.fault("capacity", "type=m6i.large")
 
 
 def managers(cluster):

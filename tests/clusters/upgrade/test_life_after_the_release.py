@@ -135,8 +135,8 @@ def test_the_backup_takes_over_with_the_jobs_and_their_ids(cluster):
     wait_for(lambda: not cluster.attempt(*saved, host="controller-2").returncode, "the save")
     last = cluster.submit("true", "--hold")
 
-    cluster.cloud.fault("kill", "instance=controller-1")
     cluster.cloud.fault("capacity", "type=m6i.large")  # Its replacement stays away.
+    cluster.cloud.fault("kill", "instance=controller-1")
 
     wait_for(lambda: cluster.roles() == ["unreachable", "in charge"], "the takeover")
     new = cluster.submit("echo new", "-pcold")
