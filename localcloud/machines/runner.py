@@ -98,6 +98,11 @@ class Runner(Machines):
                     target=self._discard, args=(instance, machine), daemon=True
                 ).start()
 
+    def wait_until_off(self, instance_id: str) -> None:
+        """power_off only asks for it, and the machine answers for a moment more."""
+        while (self._folder.cgroup / instance_id).exists():
+            time.sleep(0.01)
+
     def start_host(self, name: str, address: str) -> None:
         self.hosts[name] = address
         threading.Thread(target=self._run_host, args=(name, address), daemon=True).start()

@@ -125,6 +125,8 @@ class Control:
             return
         with ec2.lock:
             ec2.strike(kind, ec2.instances[found["id"]], int(options.get("notice", 120)))
+        if kind == "kill":
+            self._account.runner.wait_until_off(found["id"])
 
     def stand_in(self, kind: str, region: str, name: str, details: dict[str, Any]) -> bool:
         try:

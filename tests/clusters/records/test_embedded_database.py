@@ -15,7 +15,9 @@ def name_of(cluster, job):
 
 
 def replace_the_controller(cluster):
+    old = cluster.cloud.folder.cgroup / cluster.cloud.machine_id("controller-1")
     cluster.cloud.fault("kill", "instance=controller-1")
+    assert not old.exists(), "The former controller could still answer."
     wait_for(lambda: not cluster.attempt("scontrol", "ping").returncode, "Slurm", timeout=240)
 
 
