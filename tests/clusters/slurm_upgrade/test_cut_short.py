@@ -4,7 +4,9 @@ import subprocess
 
 import pytest
 
+from slurmtide.config.catalog.slurm_releases import RELEASES
 from slurmtide.operations.local import rehearsal
+from slurmtide.runtime.controller.apply import plugin
 from support.commands import succeeded, wait_for
 
 from .site import NEW, OLD, site_fixture
@@ -51,7 +53,7 @@ def jobs_that_must_last(site, request):
 
 
 def test_an_agent_that_is_killed_at_each_step_goes_on_from_there(site):
-    look = f"ls /opt/slurm-{NEW}/lib/slurm/job_submit_slurmtide.so >/run/built-ahead;"
+    look = f"ls {plugin.library(RELEASES[NEW])} >/run/built-ahead;"
     before = {"slurmctld has stopped": look}
     traps = [f"{step}|{before.get(name, '')}{KILL_THE_AGENT}" for name, step in STEPS.items()]
     others = (f"{STEPS['slurmctld has stopped']}|{KILL_THE_AGENT}",)
