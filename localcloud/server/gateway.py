@@ -13,6 +13,7 @@ from typing import Any
 
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug import Request, Response
+from werkzeug.exceptions import ClientDisconnected
 
 from .. import ses
 from ..account import Account
@@ -63,6 +64,10 @@ class Gateway:
         return self._respond(Request(environ))(environ, start_response)
 
     def _respond(self, request: Request) -> Response:
+        try:
+            request.get_data()
+        except (ClientDisconnected, OSError):  # Its sender has died; the latter if it is in chunks.
+            return Response(status=400)
         if request.path.startswith(REPLY_PATH):
             self._account.functions.accept_reply(request.path, request.get_data())
             return Response()

@@ -129,7 +129,8 @@ def cloud(tmp_path_factory):
         patch.setenv("MOTO_EC2_LOAD_DEFAULT_AMIS", "false")
         account = Account(FolderAt("offline", folder), f"{folder / 'mirror'}:{folder / 'root'}")
         gateway = Gateway(account)
-        yield SimpleNamespace(account=account, client=client, control=Control(account, gateway, {}))
+        control = Control(account, gateway, {})
+        yield SimpleNamespace(account=account, client=client, gateway=gateway, control=control)
     BackendDict.reset()
 
 
@@ -154,6 +155,22 @@ def key_of(region, name, *statements):
     Stack(region, name).create({"Role": role("ec2", *statements, RoleName=name)})
     arn = f"arn:aws:iam::{ACCOUNT_ID}:role/{name}"
     return region.cloud.account.role_keys(region.name, arn, "i-0", "ec2")[0]
+
+
+@pytest.mark.parametrize(
+    ("service", "target"), [("logs", "Logs_20140328.PutLogEvents"), ("ec2", "")]
+)
+def test_a_request_whose_sender_dies_halfway_is_no_call(cloud, service, target):
+    calls = cloud.control.calls()
+    signed = f"AWS4-HMAC-SHA256 Credential={WORKSTATION_KEY}/20260101/{EAST}/{service}/aws4_request"
+    headers = {"Authorization": signed, "X-Amz-Target": target}
+
+    reply = Client(cloud.gateway).post(
+        headers=headers, data=b"half", environ_overrides={"CONTENT_LENGTH": "8"}
+    )
+
+    assert reply.status_code == 400
+    assert cloud.control.calls() == calls
 
 
 def test_a_rule_cannot_name_a_group_of_another_region(east, west):

@@ -162,7 +162,8 @@ def test_calls_are_listed_with_their_roles(cluster):
         True
     ]
     assert any("ComputeRole" in each for each in role("s3", "GetObject"))
-    assert not [each for each in calls if each["error"] == "InternalFailure"]
+    crashed = [each for each in calls if each["error"] == "InternalFailure"]
+    assert not crashed, cluster.cloud.folder.log.read_text()
 
 
 def test_no_host_has_a_route_out_or_a_failed_unit(cluster):
