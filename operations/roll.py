@@ -56,7 +56,8 @@ def roll(config: Config, target: str) -> str:
         slots = range(static_hosts[role][1], 0, -1)
         outcome = "\n".join(_replace(deployment, role, slot) for slot in slots)
     else:
-        outcome, replaced = _roll_queue(deployment, queue)
+        replaced = _roll_queue(deployment, queue)
+        outcome = f"{queue} runs on new instances, but for nodes that an admin has drained."
         if config.images:
             _wait_for_their_end([deployment, *secondary.values()], replaced)
     build.clean_up(deployment, config)
@@ -68,8 +69,8 @@ def _undeployed(deployed: Config, config: Config) -> list[Change]:
     return compare(deployed, on_release(config, min(deployed.slurm.release, config.slurm.release)))
 
 
-def _roll_queue(deployment: Deployment, queue: str) -> tuple[str, set[str]]:
-    """Returns the outcome, and the instances that have lost their nodes."""
+def _roll_queue(deployment: Deployment, queue: str) -> set[str]:
+    """Returns the instances that have lost their nodes."""
     former = _instances_in(_status(deployment), queue)
     say(call(deployment, RollCommand(queue)).strip())
     say("The controller does this, so it goes on if you stop watching.")
@@ -77,9 +78,8 @@ def _roll_queue(deployment: Deployment, queue: str) -> tuple[str, set[str]]:
     while True:
         status = _status(deployment)
         if not (found := next((each for each in status["rolls"] if each["queue"] == queue), None)):
-            outcome = f"{queue} runs on new instances, but for nodes that an admin has drained."
             kept = {each["instance"] for each in status["kept"]}
-            return outcome, former - kept - _instances_in(status, queue)
+            return former - kept - _instances_in(status, queue)
         if (line := f"{found['left']} to go. Now: {found['node']}") != last:
             say(last := line)
         time.sleep(3)
