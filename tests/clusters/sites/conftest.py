@@ -58,9 +58,11 @@ class Sites(LocalCluster):
 
     def hold(self, name, *options):
         """A running job, which ends when a file of this name is there."""
-        script = f"trap 'touch {name}' USR1; until [ -e {name} ]; do sleep 0.2; done; true"
-        job = self.submit(script, *options)
-        self.wait_for_job(job, "RUNNING")
+        script = f"trap 'touch {name}' USR1; touch {name}.$SLURM_JOB_ID\n"
+        job = self.submit(f"{script}until [ -e {name} ]; do sleep 0.2; done; true", *options)
+        self.wait_for_job(job, "RUNNING")  # On a node that is up, it is so before its launch.
+        has_begun = ("test", "-e", f"{name}.{job}")
+        wait_for(lambda: not self.attempt(*has_begun, user="alice").returncode, "its script")
         return job
 
     def release(self, name, job):
