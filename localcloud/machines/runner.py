@@ -20,6 +20,7 @@ from .. import cgroups
 from ..closed_subnets import is_closed
 from ..constants import ACCOUNT_ID, SYSTEM_PATH
 from ..ec2.types import Instance, Machines
+from ..errors import CloudError
 from ..folder import Folder, host_id
 from ..images import Images
 from . import disks
@@ -31,6 +32,9 @@ log = logging.getLogger(__name__)
 
 _CONSOLE_BYTES = 65536
 _SHUTDOWN_SECONDS = 120
+_KILL_SECONDS = 50
+# Of a reboot. Slurm tells boots apart by whole seconds, and no real machine is back within one.
+_FIRMWARE_SECONDS = 5
 
 
 @dataclass(slots=True)
@@ -100,7 +104,10 @@ class Runner(Machines):
 
     def wait_until_off(self, instance_id: str) -> None:
         """power_off only asks for it, and the machine answers for a moment more."""
+        deadline = time.monotonic() + _KILL_SECONDS
         while (self._folder.cgroup / instance_id).exists():
+            if time.monotonic() > deadline:
+                raise CloudError(f"{instance_id} does not end. See {self._folder.log}.")
             time.sleep(0.01)
 
     def start_host(self, name: str, address: str) -> None:
@@ -149,6 +156,7 @@ class Runner(Machines):
                 == -signal.SIGHUP
             ):
                 log.info("%s reboots", name)
+                machine.off.wait(_FIRMWARE_SECONDS)
         except Exception:
             log.exception("%s could not boot", name)
         log.info("%s halted. Its console ends: %r", name, machine.console[-600:])
@@ -170,6 +178,7 @@ class Runner(Machines):
                     not off.is_set() and self._boot(instance, home, machine, off) == -signal.SIGHUP
                 ):
                     log.info("%s reboots", instance.id)
+                    off.wait(_FIRMWARE_SECONDS)
             except Exception as error:
                 log.exception("%s could not boot", instance.id)
                 machine.console += f"{error}\n".encode()

@@ -210,7 +210,10 @@ def _start_slurmd(host: Host, binding: dict[str, Any], settings: Settings, pool:
         describe_threads_as_cores(machine := paths.RUN / "machine.xml")
         variables |= {"HWLOC_XMLFILE": str(machine), "HWLOC_THISSYSTEM": "1"}
     files.write(paths.RUN / "slurmd.env", "".join(f'{k}="{v}"\n' for k, v in variables.items()))
-    files.write(paths.RUN / "first-start.env", "FIRST_START=-b\n")
+    # After a reboot the true uptime serves. With -b it would be so short that Slurm could take a
+    # late registration for another reboot, and the plugin's pings guard only new nodes from that.
+    if not binding.get("joined_at"):
+        files.write(paths.RUN / "first-start.env", "FIRST_START=-b\n")
     try:
         run(["systemctl", "start", "slurmd"], timeout=12 * 3600)
     except CommandError as error:

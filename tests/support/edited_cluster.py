@@ -69,6 +69,21 @@ class EditedCluster(LocalCluster):
         wait_for(lambda: cgroups.init_pid(cgroup) not in (None, before), f"{host} to boot")
         self.wait_for_boot(instance)
 
+    def register_late(self, node, seconds):
+        """The node registers again, and slurmctld reads that only after this long."""
+        send = ("systemctl", "kill", "--kill-whom=main", "slurmctld")
+
+        def started():
+            return self.run("scontrol", "show", "node", node).split("SlurmdStartTime=")[1][:19]
+
+        before = started()
+        self.run(*send, "--signal=STOP")
+        try:
+            self.run("sh", "-c", f"systemctl reload slurmd; sleep {seconds}", host=node)
+        finally:
+            self.run(*send, "--signal=CONT")
+        wait_for(lambda: started() != before, "the registration")
+
     def sees(self, job, host):
         return job in self.attempt("squeue", "-h", "-o%i", host=host).stdout.split()
 

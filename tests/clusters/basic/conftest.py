@@ -30,6 +30,7 @@ def cluster(shared_cluster):
     wait_for(is_at_rest, "the cluster to come to rest")
     yield cluster
     print(cluster.log()[-6000:])
+    print(cluster.run("journalctl", "--unit=slurmctld", "--lines=40", "--output=short-unix"))
     cluster.cloud.fault("clear")
     cluster.run("systemctl", "start", "slurmctld", "slurmtide-manager")
     cluster.run("scancel", "--user=alice")

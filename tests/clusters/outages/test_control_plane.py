@@ -122,17 +122,7 @@ def test_a_new_nodes_registration_that_comes_late_is_not_taken_for_a_reboot(clus
     """The node has run for some seconds, in which Slurm had no cause to hear from it."""
     job = cluster.submit("sleep 15; echo older; until [ -e late ]; do sleep 0.2; done", "-pa")
     wait_for(lambda: cluster.attempt("cat", f"/home/alice/slurm-{job}.out").stdout, "its output")
-    node, signal = cluster.job(job, "NodeList"), ("systemctl", "kill", "--kill-whom=main")
 
-    def started():
-        return cluster.run("scontrol", "-o", "show", "node", node).split("SlurmdStartTime=")[1][:19]
-
-    before = started()
-    cluster.run(*signal, "--signal=STOP", "slurmctld")
-    try:
-        cluster.run("sh", "-c", "systemctl reload slurmd; sleep 1.5", host=node)
-    finally:
-        cluster.run(*signal, "--signal=CONT", "slurmctld")
-    wait_for(lambda: started() != before, "the registration")
+    cluster.register_late(cluster.job(job, "NodeList"), 1.5)
 
     cluster.release("late", job)

@@ -98,17 +98,46 @@ def test_a_requeue_keeps_the_output_of_the_run_before(cluster):
     assert cluster.output(job) == "run 0\nrun 1\n"
 
 
+def reboot_slowly(cluster, node, seconds):
+    path = "/etc/systemd/system/slurmd.service.d/slow.conf"
+    delay = f"[Service]\nExecStartPre=/usr/bin/sleep {seconds}\nExecStartPre=/usr/bin/rm {path}\n"
+    cluster.run("tee", path, stdin=delay, host=node)
+    cluster.run("scontrol", "reboot", node)
+    wait_for(lambda: cluster.node(node) == "idle+cloud", "the node's return", timeout=300)
+
+
 @pytest.mark.slow
 def test_a_reboot_may_take_as_long_as_a_boot(cluster):
     instances = cluster.live("warm")
-    delay = "[Service]\nExecStartPre=/usr/bin/sleep 100\nExecStartPre=/usr/bin/rm %s\n"
-    path = "/etc/systemd/system/slurmd.service.d/slow.conf"
-    cluster.run("tee", path, stdin=delay % path, host=WARM)
 
-    cluster.run("scontrol", "reboot", WARM)
+    reboot_slowly(cluster, WARM, 100)
 
-    wait_for(lambda: cluster.node(WARM) == "idle+cloud", "the node's return", timeout=300)
     assert cluster.live("warm") == instances
+
+
+@pytest.mark.slow
+def test_a_late_registration_just_after_a_planned_reboot_is_not_taken_for_another(cluster):
+    """Slurm would set the node down, and end the jobs that it has just been given."""
+    instances = cluster.live("warm")
+    reboot_slowly(cluster, WARM, 15)
+
+    cluster.register_late(WARM, 4)
+
+    assert cluster.node(WARM) == "idle+cloud"
+    assert cluster.alice("srun", "-pwarm", f"-w{WARM}", "hostname") == f"{WARM}\n"
+    assert cluster.live("warm") == instances
+
+
+@pytest.mark.slow
+def test_a_node_that_reboots_by_itself_is_replaced_and_its_job_is_requeued(cluster):
+    job, instance = cluster.hold("reset", "-pwarm", f"-w{WARM}"), cluster.cloud.machine_id(WARM)
+
+    at_once = ("systemd-run", "--no-block", "systemctl", "reboot", "--force", "--force")
+    cluster.attempt(*at_once, host=WARM)
+
+    wait_for(lambda: cluster.job(job, "State: ,RestartCnt") == "PENDING 1", "the requeue")
+    wait_for(lambda: instance not in (each["id"] for each in cluster.live("warm")), "its end")
+    assert f"{instance}: (Code:NodeDown)Node unexpectedly rebooted" in cluster.log()
 
 
 @pytest.mark.slow
