@@ -196,6 +196,7 @@ def open_tunnel(
         SigV4QueryAuth(keys, service, os.environ["AWS_REGION"], expires).add_auth(request)
     context = ssl.create_default_context(cafile=os.environ["AWS_CA_BUNDLE"])
     context.verify_flags |= ssl.VERIFY_X509_STRICT
+    context.maximum_version = ssl.TLSVersion.TLSv1_2  # See operations/ssh/tunnel.py.
     return connect(request.url, ssl=context)
 
 
