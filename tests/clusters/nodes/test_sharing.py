@@ -126,6 +126,8 @@ def test_sockets_can_be_asked_for_and_each_vcpu_still_takes_a_job(cluster):
     cluster.submit("sleep 9000", f"-w{ONE}", "--array=1-8")
 
     cluster.wait_for(lambda: len(cluster.run("squeue", "-h", "-tR").splitlines()) == 8, "all eight")
+    sleepers = ("pgrep", "--count", "--uid=alice", "--full", "--exact", "sleep 9000")
+    cluster.wait_for(lambda: cluster.attempt(*sleepers, host=ONE).stdout == "8\n", "their scripts")
 
 
 def test_a_job_that_asks_for_temporary_room_gets_a_pool_that_has_it(cluster):
