@@ -30,7 +30,13 @@ class SharedCluster(LocalCluster):
 
     def cancel_all(self):
         self.run("sh", "-c", "squeue -h -o%A | xargs -r scancel")
-        self.wait_for(lambda: not self.run("squeue", "-h"), "all jobs to end")
+        try:
+            self.wait_for(lambda: not self.run("squeue", "-h"), "all jobs to end")
+        except AssertionError:
+            print(self.run("squeue"), self.run("journalctl", "--unit=slurmctld", "--lines=50"))
+            for node in set(self.run("squeue", "-h", "-o%B").split()) - {"n/a"}:
+                print(self.run("sh", "-c", "ps -efww --forest; journalctl --lines=80", host=node))
+            raise
 
     def ssh(self, node, script, user="alice", host="login-1"):
         return self.attempt(*SSH, node, script, user=user, host=host)
