@@ -77,6 +77,8 @@ class EditedCluster(LocalCluster):
             return self.run("scontrol", "show", "node", node).split("SlurmdStartTime=")[1][:19]
 
         before = started()
+        # A slurmd that restarts within the second of its start would look the same.
+        wait_for(lambda: self.run("date", "+%FT%T", host=node).strip() > before, "the next second")
         self.run(*send, "--signal=STOP")
         try:
             self.run("sh", "-c", f"systemctl reload slurmd; sleep {seconds}", host=node)
