@@ -89,16 +89,6 @@ def one_instance(site, **more):
     return plain | {"MinCount": 1, "MaxCount": 1} | more
 
 
-def launch(admin, request):
-    """EC2's reply, once its token bucket lets the request through."""
-
-    def unthrottled():
-        reply = admin.attempt("ec2.run_instances", **request)
-        return reply.get("Error", {}).get("Code") != "RequestLimitExceeded" and reply
-
-    return {"Error": {"Code": None}} | wait_for(unthrottled, "a token")
-
-
 def launch_rights(site):
     """Each statement under the words that a denial has when it is missing."""
     both = ["ec2:CreateFleet", "ec2:RunInstances"]
@@ -457,9 +447,9 @@ def test_an_image_of_an_instance_launches_until_it_is_deregistered(cloud, admin,
         return [{"DeviceName": "/dev/xvda", "Ebs": {"VolumeSize": size, "Encrypted": True}}]
 
     def refusal(**more):
-        return launch(admin, one_instance(site, ImageId=image, **more))["Error"]["Code"]
+        return admin.code("ec2.run_instances", **one_instance(site, ImageId=image, **more))
 
-    launched = launch(admin, one_instance(site, BlockDeviceMappings=disk(20)))
+    launched = admin("ec2.run_instances", **one_instance(site, BlockDeviceMappings=disk(20)))
     wish = {"InstanceId": launched["Instances"][0]["InstanceId"], "Name": "mine"}
     wait_for(lambda: cloud.instances()[-1]["state"] == "running", "the instance")
     assert admin.code("ec2.create_image", **wish | {"Name": "a:b"}) == "InvalidAMIName.Malformed"
@@ -506,7 +496,7 @@ def test_a_templates_interfaces_must_suit_the_type(admin, site, instance_type, i
     request = one_instance(
         site, InstanceType=instance_type, LaunchTemplate={"LaunchTemplateName": name}
     )
-    assert launch(admin, request)["Error"]["Code"] == refusal
+    assert admin.code("ec2.run_instances", **request) == refusal
 
 
 def test_a_quota_is_ample_until_the_fault_sets_it(cloud, admin):

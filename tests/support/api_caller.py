@@ -10,6 +10,8 @@ from types import SimpleNamespace
 
 from slurmtide.localcloud.constants import ACCOUNT_ID
 
+from .commands import wait_for
+
 # One Python inside the cloud makes every call. Like a raw client, it checks nothing itself.
 _CALLER = """
 import boto3, botocore.config, botocore.exceptions, functools, pickle, sys
@@ -44,9 +46,15 @@ class Caller:
         return reply
 
     def attempt(self, call, /, **parameters):
-        pickle.dump((self._keys, *call.split("."), parameters), self._process.stdin)
-        self._process.stdin.flush()
-        return pickle.load(self._process.stdout)
+        """The reply, once EC2's token bucket lets the request through."""
+
+        def unthrottled():
+            pickle.dump((self._keys, *call.split("."), parameters), self._process.stdin)
+            self._process.stdin.flush()
+            reply = pickle.load(self._process.stdout)
+            return reply.get("Error", {}).get("Code") != "RequestLimitExceeded" and reply
+
+        return wait_for(unthrottled, f"a token for {call}")
 
     def code(self, call, /, **parameters):
         return self.attempt(call, **parameters).get("Error", {}).get("Code")
