@@ -114,6 +114,21 @@ class Ec2:
             self.machines.power_off(instance, keep_disk=False)
             self._transition(instance, "shutting-down", "terminated", self._delays.stopping)
 
+    def terminate_gracefully(self, instance: Instance) -> None:
+        """The instance is `shutting-down` for as long as its system needs."""
+
+        def finish() -> None:
+            if self.machines.is_on(instance.id):
+                self._schedule(self._delays.stopping, finish)
+            else:
+                self._set_state(instance, "terminated")
+
+        if instance.state not in ("shutting-down", "terminated"):
+            instance.state_reason = "Client.UserInitiatedShutdown"
+            self.machines.shut_down(instance)
+            self._set_state(instance, "shutting-down")
+            self._schedule(self._delays.stopping, finish)
+
     def shut_down_from_inside(self, instance: Instance) -> None:
         terminates = instance.template.get("InstanceInitiatedShutdownBehavior") == "terminate"
         (self.terminate if terminates else self.stop)(instance, "Client.InstanceInitiatedShutdown")

@@ -118,5 +118,11 @@ class Machines:
 
     def power_off(self, instance: Instance, *, keep_disk: bool) -> None: ...
 
+    def shut_down(self, instance: Instance) -> None:
+        """Let its system shut down, then switch it off and discard its disk."""
+
+    def is_on(self, instance_id: str) -> bool:
+        return False
+
     def console(self, instance: Instance) -> str:
         return ""

@@ -10,6 +10,7 @@ import threading
 import time
 import tty
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -44,7 +45,7 @@ class _Machine:
     console: bytes = b""
     hostname: str = ""
     keys: tuple[str, str, str] | None = None
-    # Shuts a guest down cleanly. Set only if its disk is to be kept.
+    # Asks its system to shut down. If there is none, the power is cut at once.
     shut_down: Callable[[], None] | None = None
     turn: threading.Lock = field(default_factory=threading.Lock)
     off: threading.Event = field(default_factory=threading.Event)
@@ -91,21 +92,23 @@ class Runner(Machines):
         ).start()
 
     def power_off(self, instance: Instance, *, keep_disk: bool) -> None:
-        if machine := self._machines.get(instance.id):
-            self.hostname(instance)
-            machine.shut_down = None
-            if keep_disk and self._guests and self._guests.include(instance):
-                machine.shut_down = partial(self._guests.press_power_button, instance)
-            machine.off.set()
-            if not keep_disk:
-                threading.Thread(
-                    target=self._discard, args=(instance, machine), daemon=True
-                ).start()
+        shut_down = None
+        if keep_disk and self._guests and self._guests.include(instance):
+            shut_down = partial(self._guests.press_power_button, instance)
+        self._switch_off(instance, shut_down, keep_disk=keep_disk)
+
+    def shut_down(self, instance: Instance) -> None:
+        """A guest, and a machine whose systemd has not started, just lose their power."""
+        pid = cgroups.init_pid(self._folder.cgroup / instance.id)
+        self._switch_off(instance, partial(_ask_to_power_off, pid) if pid else None)
+
+    def is_on(self, instance_id: str) -> bool:
+        return (self._folder.cgroup / instance_id).exists()
 
     def wait_until_off(self, instance_id: str) -> None:
         """power_off only asks for it, and the machine answers for a moment more."""
         deadline = time.monotonic() + _KILL_SECONDS
-        while (self._folder.cgroup / instance_id).exists():
+        while self.is_on(instance_id):
             if time.monotonic() > deadline:
                 raise CloudError(f"{instance_id} does not end. See {self._folder.log}.")
             time.sleep(0.01)
@@ -140,6 +143,18 @@ class Runner(Machines):
                 os.kill(pid, signal.SIGRTMIN + 5)  # systemd's signal for a clean reboot.
                 machine.down.wait(_SHUTDOWN_SECONDS)
             disks.copy_disk(self._folder.instance(instance.id) / "disk", layer)
+
+    def _switch_off(
+        self, instance: Instance, shut_down: Callable[[], None] | None, *, keep_disk: bool = False
+    ) -> None:
+        if machine := self._machines.get(instance.id):
+            self.hostname(instance)
+            machine.shut_down = shut_down
+            machine.off.set()
+            if not keep_disk:
+                threading.Thread(
+                    target=self._discard, args=(instance, machine), daemon=True
+                ).start()
 
     def _discard(self, instance: Instance, machine: _Machine) -> None:
         with machine.turn:
@@ -258,6 +273,11 @@ class Runner(Machines):
             os.close(console)
             machine.down.set()
         return process.wait()
+
+
+def _ask_to_power_off(systemd: int) -> None:
+    with suppress(ProcessLookupError):
+        os.kill(systemd, signal.SIGRTMIN + 4)
 
 
 def _namespaces() -> list[str]:

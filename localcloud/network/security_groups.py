@@ -90,8 +90,8 @@ def _rules(backend: Any, found: list[Any]) -> tuple[Rule, ...]:
 
 def _instances(backend: Any, ec2: Ec2) -> Iterator[tuple[str, tuple[str, ...]]]:
     with ec2.lock:
-        live = [candidate for candidate in ec2.instances.values() if candidate.state in LIVE]
-    for instance in live:
+        attached = [each for each in ec2.existing() if each.state in (*LIVE, "shutting-down")]
+    for instance in attached:
         if interface := backend.enis.get(instance.interface_id):
             yield instance.address, _group_ids(interface)
         elif instance.group_ids:

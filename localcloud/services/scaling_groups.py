@@ -41,7 +41,7 @@ class ScalingGroup:
             self._ec2.dependencies.template(settings.template)  # Raises if there is none.
             self._settings = settings
             for member in self._members[settings.size :]:
-                self._ec2.terminate(member)
+                self._ec2.terminate_gracefully(member)
 
     def fill(self) -> None:
         """Raises ApiError if EC2 rejects the launch."""
@@ -80,5 +80,5 @@ class ScalingGroup:
         with self._ec2.lock:
             self._settings = replace(self._settings, size=0)
             for member in self._members:
-                self._ec2.terminate(member)
+                self._ec2.terminate_gracefully(member)
             return all(member.state == "terminated" for member in self._members)

@@ -96,6 +96,20 @@ def test_they_outlast_a_destroy(cluster):
     cluster.recorded(cluster.submit("true"))
 
 
+def test_a_destroy_loses_no_job_that_was_submitted_in_its_last_seconds(cluster):
+    """Slurm saves its state only every few seconds, and when it is stopped."""
+    loop = "while sleep 0.2; do sbatch --parsable --hold -Jlate --wrap true >>accepted; done"
+    cluster.alice("sh", "-c", 'setsid -f sh -c "$0" >/dev/null 2>&1', loop, host="controller-1")
+    wait_for(lambda: cluster.attempt("cat", "accepted", user="alice").stdout, "a first job")
+
+    succeeded(cluster.command("destroy", "--yes"))
+    succeeded(cluster.deploy())
+
+    queued = cluster.alice("squeue", "-h", "-nlate", "-o%i").split()
+    cluster.alice("scancel", "-nlate")
+    assert set(cluster.alice("cat", "accepted").split()) - set(queued) == set()
+
+
 def test_none_turns_it_off_and_keeps_them(cluster):
     before = cluster.recorded(cluster.first)
 
