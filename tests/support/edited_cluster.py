@@ -61,6 +61,11 @@ class EditedCluster(LocalCluster):
         self.wait_for_job(job, "COMPLETED")
         assert self.job(job, "RestartCnt") == "0"
 
+    def wait_until_saved(self, text, host):
+        """Slurm saves its jobs within five seconds of a change. Returns when one has this text."""
+        grep = ("grep", "-qa", text, "/var/spool/slurmtide/state/job_state")
+        wait_for(lambda: not self.attempt(*grep, host=host).returncode, "Slurm to save its state")
+
     def reboot(self, host):
         """Nothing is run on it meanwhile: a command would keep its namespaces alive."""
         instance = self.cloud.machine_id(host)

@@ -92,8 +92,7 @@ def test_a_spent_budget_holds_jobs_launches_nothing_and_outlasts_a_failover(clus
     cost = json.loads(cluster.alice("slurmtide", "cost", "--account=chips", "--json"))
     assert cost["total"]["total_usd"] >= 0.01
 
-    state = ("grep", "-qa", "held", "/var/spool/slurmtide/state/job_state")
-    wait_for(lambda: not cluster.attempt(*state, host="controller-2").returncode, "Slurm's save")
+    cluster.wait_until_saved("held", "controller-2")
     cluster.cloud.fault("capacity", "type=m6i.large")
     cluster.cloud.fault("kill", "instance=controller-1")  # And with it the database.
     wait_for(lambda: is_held() and cluster.budget().get("is_held"), "the standby", timeout=180)

@@ -14,6 +14,19 @@ def name_of(cluster, job):
     return cluster.run("sacct", "-aXnP", f"-j{job}", "-ojobname").removesuffix("\n")
 
 
+def comment_of(cluster, job):
+    return cluster.attempt("sacct", "-aXnP", f"-j{job}", "-ocomment").stdout.strip()
+
+
+def write_a_last_record(cluster, comment):
+    """Slurm first saves that its jobs have ended, or a crash could run one again."""
+    cluster.submit("true", "--hold", f"-J{comment}")
+    cluster.wait_until_saved(comment, "controller-1")
+    change = ("job", f"jobid={cluster.first}", "set", f"comment={comment}")
+    cluster.on_controller("sacctmgr", "--immediate", "modify", *change)
+    wait_for(lambda: comment_of(cluster, cluster.first) == comment, "the comment")
+
+
 def replace_the_controller(cluster):
     old = cluster.cloud.folder.cgroup / cluster.cloud.machine_id("controller-1")
     cluster.cloud.fault("kill", "instance=controller-1")
@@ -55,10 +68,12 @@ def test_jobs_go_on_while_it_is_away_even_past_a_restart_of_slurmctld(cluster):
 
 def test_a_new_controller_has_every_record_from_the_logs_alone(cluster):
     before = cluster.recorded(cluster.first)
+    write_a_last_record(cluster, "before-any-dump")
 
     replace_the_controller(cluster)
 
     assert cluster.recorded(cluster.first) == before
+    assert comment_of(cluster, cluster.first) == "before-any-dump"
     assert name_of(cluster, cluster.first) == NAME
 
 
@@ -67,6 +82,7 @@ def test_and_from_the_daily_dump_with_the_logs_after_it_though_the_last_is_torn(
     assert "slurmtide-database-dump.timer" in cluster.on_controller("systemctl", "list-timers")
     cluster.on_controller("systemctl", "start", "slurmtide-database-dump")
     before = cluster.recorded(cluster.submit("true"))
+    write_a_last_record(cluster, "after-the-dump")
     tear = f"""systemctl kill --signal=STOP slurmtide-database; cd {BACKUPS}/2
     rm binlog.000001; printf 'half an event' >>$(ls binlog.0* | tail -1)"""
     cluster.on_controller("sh", "-ec", tear)
@@ -74,6 +90,7 @@ def test_and_from_the_daily_dump_with_the_logs_after_it_though_the_last_is_torn(
     replace_the_controller(cluster)
 
     assert cluster.recorded(cluster.first) == before
+    assert comment_of(cluster, cluster.first) == "after-the-dump"
 
 
 def test_the_records_outlast_a_reboot_with_no_aws_and_the_loss_of_their_backup(cluster):

@@ -41,12 +41,6 @@ class Services(EditedCluster):
     def journal(self, host, unit):
         return self.run("journalctl", f"--unit={unit}", "--output=cat", host=host)
 
-    def wait_until_saved(self, name):
-        """Slurm saves its state within five seconds of a change. Returns when it has this job."""
-        grep = ("grep", "-qa", name, "/var/spool/slurmtide/state/job_state")
-        host = max(self.hosts("controller"))
-        wait_for(lambda: not self.attempt(*grep, host=host).returncode, "Slurm to save its state")
-
     def accounted(self, job, fields="state", **options):
         done = self.attempt("sacct", "-aXnP", f"-j{job}", f"-o{fields}", **options)
         return done.stdout.strip()

@@ -55,7 +55,7 @@ def test_the_death_of_the_primary_in_mid_launch_loses_no_job_and_leaks_no_instan
     cluster.cloud.fault("empty-list", "times=1000")
     launching = cluster.submit("hostname", "-Jmidlaunch", "-c2")
     wait_for(lambda: len(cluster.instances("compute")) > before, "the launch")
-    cluster.wait_until_saved("midlaunch")
+    cluster.wait_until_saved("midlaunch", max(cluster.hosts("controller")))
 
     cluster.cloud.fault("kill", "instance=controller-1")
     cluster.cloud.fault("clear")
@@ -80,7 +80,7 @@ def test_the_death_of_the_primary_in_mid_launch_loses_no_job_and_leaks_no_instan
 
 def test_a_slurmctld_that_hangs_is_restarted(cluster):
     job = cluster.submit("echo freed", "--hold", "-Jstuck")
-    cluster.wait_until_saved("stuck")
+    cluster.wait_until_saved("stuck", max(cluster.hosts("controller")))
     # slurmctld reads this file under its write locks, and a pipe with no writer never opens.
     script = f"/var/spool/slurmtide/state/hash.{job[-1]}/job.{job}/script"
     swap = f"mv {script} {script}.kept && mkfifo {script} && chown slurm {script}"

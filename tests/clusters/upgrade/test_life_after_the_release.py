@@ -131,8 +131,7 @@ def test_the_backup_takes_over_with_the_jobs_and_their_ids(cluster):
     job = cluster.hold("survived", "-pwarm")
     # This makes Slurm save the job as running, which takes up to five seconds.
     cluster.run("scontrol", "update", f"jobid={job}", "comment=now-running")
-    saved = ("grep", "-qa", "now-running", "/var/spool/slurmtide/state/job_state")
-    wait_for(lambda: not cluster.attempt(*saved, host="controller-2").returncode, "the save")
+    cluster.wait_until_saved("now-running", "controller-2")
     last = cluster.submit("true", "--hold")
 
     cluster.cloud.fault("capacity", "type=m6i.large")  # Its replacement stays away.
